@@ -16,6 +16,13 @@ BUNDLE :=
 # $(call needs,TOOL,WHAT) starts a recipe line, and ends it as skipped if TOOL is missing.
 needs = command -v $(1) >/dev/null || { echo "SKIPPED: $(2) (needs $(1))"; exit 0; };
 
+# $(call install_python_tools,FOLDER) is the recipe of a stamp that depends on a requirements file.
+define install_python_tools
+	python3 -m venv $(1)
+	$(1)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+endef
+
 include $(sort $(wildcard mk/*.mk))
 
 .PHONY: native lint test test-rust bench clean

@@ -7,9 +7,7 @@ python-tools:
 	@$(call needs,python3,installing the Python tools) $(MAKE) --silent $(TOOLS)/installed
 
 $(TOOLS)/installed: tools/requirements.txt
-	python3 -m venv $(TOOLS)
-	$(TOOLS)/bin/pip install --quiet --disable-pip-version-check -r $<
-	touch $@
+	$(call install_python_tools,$(TOOLS))
 
 lint-rustfmt:
 	cargo fmt --all --check
