@@ -1,0 +1,60 @@
+"""What is particular to PyTorch: its profiler and its allocators."""
+
+import pytest
+from gpus import MIB
+
+pytestmark = [pytest.mark.child(injected=True), pytest.mark.parametrize("framework", ["torch"])]
+
+
+def profiler_sees_the_kernel(gpu):
+    profiler = gpu.torch.profiler
+    with profiler.profile(activities=[profiler.ProfilerActivity.CUDA]) as profile:
+        gpu.add()
+    names = [event.name for event in profile.events()]
+    print("profiled:", names)
+    return any("elementwise_kernel" in name for name in names)
+
+
+def test_profiler_records_with_no_rules(gpu, faults):
+    assert profiler_sees_the_kernel(gpu)
+
+
+def test_profiler_records_after_the_last_rule_is_removed(gpu, faults):
+    with faults.rule(call="@launch", code=701), pytest.raises(RuntimeError, match="resources"):
+        gpu.add()
+    assert profiler_sees_the_kernel(gpu)
+
+
+def test_rule_is_refused_while_the_profiler_holds_cupti(gpu, faults):
+    assert profiler_sees_the_kernel(gpu)
+    with pytest.raises(faults.InjectorError, match=r"(?i)profiler"):
+        faults.request("setRule", rule='{"call": "@launch"}')
+    assert faults.request("rules") == []
+    gpu.add()
+
+
+def test_one_failed_allocation_is_absorbed(gpu, faults):
+    with faults.rule(call="@alloc", times=1):
+        gpu.allocate(256 * MIB)
+    assert gpu.torch.cuda.memory_stats()["num_alloc_retries"] == 1
+
+
+def with_allocator(setting):
+    marker = pytest.mark.child(env={"PYTORCH_CUDA_ALLOC_CONF": setting})
+    return pytest.param(setting, marks=marker)
+
+
+@pytest.mark.parametrize(
+    "allocator",
+    [with_allocator("expandable_segments:True"), with_allocator("backend:cudaMallocAsync")],
+)
+def test_memory_limit_holds_for_other_allocators(gpu, faults, allocator):
+    faults.request("setMemoryLimit", size="1GiB")
+    first = gpu.allocate(600 * MIB)
+    assert faults.request("status")["memoryLimit"]["used"] >= 580 * MIB
+    with pytest.raises(gpu.torch.OutOfMemoryError):
+        gpu.allocate(600 * MIB)
+    del first
+    gpu.release()
+    assert faults.request("status")["memoryLimit"]["used"] < 64 * MIB
+    gpu.allocate(600 * MIB)
