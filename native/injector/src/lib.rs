@@ -1,1 +1,3 @@
 //! The injected library.
+
+pub mod params;

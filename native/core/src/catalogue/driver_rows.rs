@@ -1,0 +1,179 @@
+//! One row for each driver function that we know more of than its name.
+//!
+//! `zero(FIELD => STATUS)` is how a call is spoiled, and what the driver then answers.
+//! `tests/gpu/rows.sh` proves these on a GPU.
+
+use std::mem::offset_of;
+
+use cudarc::cupti::sys::*;
+use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER, CUlaunchConfig};
+
+use super::Group;
+use super::row::{MemoryRole, Row, Size, Spoil, Stream, rows, width};
+
+/// The driver takes the spoiled call for one with nothing to do.
+const OK: i32 = 0;
+const VALUE: i32 = 1;
+const HANDLE: i32 = 400;
+
+pub(super) static ROWS: &[Row] = rows! {
+    // @alloc
+    cuMemAlloc_v2_params: group(Alloc) size(bytesize) memory(Allocate) zero(dptr => VALUE);
+    cuMemAllocPitch_v2_params: group(Alloc) size(WidthInBytes, Height) memory(Allocate) zero(dptr => VALUE);
+    cuMemAllocManaged_params: group(Alloc) size(bytesize) zero(dptr => VALUE);
+    cuMemAllocAsync_params: group(Alloc) size(bytesize) stream(hStream) memory(Allocate) zero(bytesize => OK);
+    cuMemAllocFromPoolAsync_params: group(Alloc) size(bytesize) stream(hStream) memory(Allocate) zero(bytesize => OK);
+    cuMemCreate_params: group(Alloc) size(size) memory(Create) zero(handle => VALUE);
+    cuArrayCreate_v2_params: group(Alloc) array(pAllocateArray, depth: false) zero(pHandle => VALUE);
+    cuArray3DCreate_v2_params: group(Alloc) array(pAllocateArray, depth: true) zero(pHandle => VALUE);
+    cuMipmappedArrayCreate_params: group(Alloc) array(pMipmappedArrayDesc, depth: true) zero(pHandle => VALUE);
+
+    // @hostAlloc
+    cuMemAllocHost_v2_params: group(HostAlloc) size(bytesize) zero(pp => VALUE);
+    cuMemHostAlloc_params: group(HostAlloc) size(bytesize) zero(pp => VALUE);
+    cuMemHostRegister_params: group(HostAlloc) size(bytesize) zero(p => VALUE) errors(2, 712, 1);
+    cuMemHostRegister_v2_params: group(HostAlloc) size(bytesize) zero(p => VALUE) errors(2, 712, 1);
+
+    // @map
+    cuMemAddressReserve_params: group(Map) size(size) zero(size => VALUE);
+    cuMemMap_params: group(Map) size(size) memory(Map) zero(ptr => VALUE);
+    cuMemSetAccess_params: group(Map) size(size) zero(ptr => VALUE);
+    cuMemMapArrayAsync_params: group(Map) stream(hStream) zero(count => VALUE);
+    cuIpcOpenMemHandle_params: group(Map) zero(pdptr => VALUE) errors(205, 400, 2);
+    cuIpcOpenMemHandle_v2_params: group(Map) zero(pdptr => VALUE) errors(205, 400, 2);
+
+    // @free
+    cuMemFree_v2_params: group(Free) memory(Free) zero(dptr => OK);
+    cuMemFreeAsync_params: group(Free) stream(hStream) memory(Free) zero(dptr => OK);
+    cuMemFreeHost_params: group(Free) zero(p => OK);
+    cuMemHostUnregister_params: group(Free) zero(p => VALUE) errors(713, 1);
+    cuMemRelease_params: group(Free) memory(Release) zero(handle => VALUE);
+    cuMemUnmap_params: group(Free) size(size) memory(Unmap) zero(ptr => VALUE);
+    cuMemAddressFree_params: group(Free) size(size) zero(ptr => VALUE);
+    cuIpcCloseMemHandle_params: group(Free) zero(dptr => VALUE);
+    cuArrayDestroy_params: group(Free) zero(hArray => HANDLE);
+    cuMipmappedArrayDestroy_params: group(Free) zero(hMipmappedArray => HANDLE);
+
+    // @launch
+    cuLaunchKernel_params: group(Launch) kernel(f) stream(hStream) zero(gridDimX => VALUE);
+    cuLaunchKernelEx_params: group(Launch) kernel(f) stream(config -> CUlaunchConfig: hStream) zero(f => HANDLE, VALUE);
+    cuLaunchCooperativeKernel_params: group(Launch) kernel(f) stream(hStream) zero(gridDimX => VALUE) errors(720, 701, 719);
+    cuLaunchCooperativeKernelMultiDevice_params: group(Launch) zero(numDevices => VALUE) errors(720, 701, 719);
+    cuLaunch_params: group(Launch) kernel(f) stream() zero(f => HANDLE);
+    cuLaunchGrid_params: group(Launch) kernel(f) stream() zero(f => HANDLE);
+    cuLaunchGridAsync_params: group(Launch) kernel(f) stream(hStream) zero(f => HANDLE);
+    cuGraphLaunch_params: group(Launch) stream(hStream) zero(hGraph => VALUE);
+
+    // @copy
+    cuMemcpy_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyAsync_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyHtoD_v2_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyHtoDAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyDtoH_v2_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyDtoHAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyDtoD_v2_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyDtoDAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyPeer_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyPeerAsync_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyWithAttributesAsync_params: group(Copy) linear() size(size) stream(hStream) zero(size => OK, VALUE);
+    cuMemcpyBatchAsync_params: group(Copy) linear() batch() stream(hStream) zero(count => VALUE);
+    cuMemcpyBatchAsync_v2_params: group(Copy) linear() batch() stream(hStream) zero(count => VALUE);
+    cuMemcpyHtoA_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyHtoAAsync_v2_params: group(Copy) size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyAtoH_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyAtoHAsync_v2_params: group(Copy) size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpyDtoA_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyAtoD_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyAtoA_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpy2D_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY2D: WidthInBytes, Height) stream() zero(pCopy => VALUE);
+    cuMemcpy2DUnaligned_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY2D: WidthInBytes, Height) stream() zero(pCopy => VALUE);
+    cuMemcpy2DAsync_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY2D: WidthInBytes, Height) stream(hStream) zero(pCopy => VALUE);
+    cuMemcpy3D_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D: WidthInBytes, Height, Depth) stream() zero(pCopy => VALUE);
+    cuMemcpy3DAsync_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D: WidthInBytes, Height, Depth) stream(hStream) zero(pCopy => VALUE);
+    cuMemcpy3DPeer_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D_PEER: WidthInBytes, Height, Depth) stream() zero(pCopy => VALUE);
+    cuMemcpy3DPeerAsync_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D_PEER: WidthInBytes, Height, Depth) stream(hStream) zero(pCopy => VALUE);
+    cuMemcpy3DBatchAsync_params: group(Copy) operations() stream(hStream) zero(numOps => VALUE);
+    cuMemcpy3DBatchAsync_v2_params: group(Copy) operations() stream(hStream) zero(numOps => VALUE);
+    cuMemcpy3DWithAttributesAsync_params: group(Copy) operation() stream(hStream) zero(op => VALUE);
+
+    // @memset
+    cuMemsetD8_v2_params: group(Memset) size(1 * N) stream() zero(dstDevice => VALUE);
+    cuMemsetD8Async_params: group(Memset) size(1 * N) stream(hStream) zero(dstDevice => VALUE);
+    cuMemsetD16_v2_params: group(Memset) size(2 * N) stream() zero(dstDevice => VALUE);
+    cuMemsetD16Async_params: group(Memset) size(2 * N) stream(hStream) zero(dstDevice => VALUE);
+    cuMemsetD32_v2_params: group(Memset) size(4 * N) stream() zero(dstDevice => VALUE);
+    cuMemsetD32Async_params: group(Memset) size(4 * N) stream(hStream) zero(dstDevice => VALUE);
+    cuMemsetD2D8_v2_params: group(Memset) size(1 * Width, Height) stream() zero(dstDevice => VALUE);
+    cuMemsetD2D8Async_params: group(Memset) size(1 * Width, Height) stream(hStream) zero(dstDevice => VALUE);
+    cuMemsetD2D16_v2_params: group(Memset) size(2 * Width, Height) stream() zero(dstDevice => VALUE);
+    cuMemsetD2D16Async_params: group(Memset) size(2 * Width, Height) stream(hStream) zero(dstDevice => VALUE);
+    cuMemsetD2D32_v2_params: group(Memset) size(4 * Width, Height) stream() zero(dstDevice => VALUE);
+    cuMemsetD2D32Async_params: group(Memset) size(4 * Width, Height) stream(hStream) zero(dstDevice => VALUE);
+
+    // @sync: these run, and then fail.
+    cuCtxSynchronize_params: group(Sync);
+    cuCtxSynchronize_v2_params: group(Sync);
+    cuStreamSynchronize_params: group(Sync) stream(hStream);
+    cuEventSynchronize_params: group(Sync);
+
+    // @create. The primary context is left out: the runtime never gets over its failure.
+    cuStreamCreate_params: group(Create) zero(phStream => VALUE);
+    cuStreamCreateWithPriority_params: group(Create) zero(phStream => VALUE);
+    cuGreenCtxStreamCreate_params: group(Create) zero(phStream => VALUE);
+    cuEventCreate_params: group(Create) zero(phEvent => VALUE);
+    cuGraphCreate_params: group(Create) zero(phGraph => VALUE);
+    cuGraphClone_params: group(Create) zero(phGraphClone => VALUE);
+    cuGraphInstantiate_params: group(Create) zero(phGraphExec => VALUE);
+    cuGraphInstantiate_v2_params: group(Create) zero(phGraphExec => VALUE);
+    cuGraphInstantiateWithFlags_params: group(Create) zero(phGraphExec => VALUE);
+    cuGraphInstantiateWithParams_params: group(Create) zero(phGraphExec => VALUE);
+    cuMemPoolCreate_params: group(Create) zero(pool => VALUE);
+    cuTexObjectCreate_params: group(Create) zero(pTexObject => VALUE);
+    cuSurfObjectCreate_params: group(Create) zero(pSurfObject => VALUE);
+    cuCtxCreate_v2_params: group(Create) zero(pctx => VALUE);
+    cuCtxCreate_v3_params: group(Create) zero(pctx => VALUE);
+    cuCtxCreate_v4_params: group(Create) zero(pctx => VALUE);
+    cuGreenCtxCreate_params: group(Create) zero(phCtx => VALUE);
+
+    // @destroy
+    cuStreamDestroy_params: group(Destroy) zero(hStream => HANDLE);
+    cuStreamDestroy_v2_params: group(Destroy) zero(hStream => HANDLE);
+    cuEventDestroy_params: group(Destroy) zero(hEvent => HANDLE);
+    cuEventDestroy_v2_params: group(Destroy) zero(hEvent => HANDLE);
+    cuGraphDestroy_params: group(Destroy) zero(hGraph => VALUE);
+    cuGraphExecDestroy_params: group(Destroy) zero(hGraphExec => VALUE);
+    cuMemPoolDestroy_params: group(Destroy) zero(pool => VALUE);
+    cuTexObjectDestroy_params: group(Destroy) zero(texObject => OK, VALUE);
+    cuSurfObjectDestroy_params: group(Destroy) zero(surfObject => OK, VALUE);
+    cuCtxDestroy_params: group(Destroy) memory(DestroyContext) zero(ctx => VALUE);
+    cuCtxDestroy_v2_params: group(Destroy) memory(DestroyContext) zero(ctx => VALUE);
+    cuGreenCtxDestroy_params: group(Destroy) zero(hCtx => VALUE);
+
+    // In no group.
+    cuInit_params: errors(100, 803, 999);
+    cuDevicePrimaryCtxRetain_params: errors(2, 46, 214);
+    cuDevicePrimaryCtxReset_params: memory(ResetDevice);
+    cuDevicePrimaryCtxReset_v2_params: memory(ResetDevice);
+    cuDeviceTotalMem_v2_params: memory(Total);
+    cuMemGetInfo_v2_params: memory(Info) needs_device();
+    cuMemRetainAllocationHandle_params: memory(Retain);
+    cuModuleLoad_params: errors(301, 209, 2);
+    cuModuleLoadData_params: errors(2, 209, 218);
+    cuModuleLoadDataEx_params: errors(2, 209, 218);
+    cuModuleLoadFatBinary_params: errors(2, 209, 218);
+    cuLibraryLoadData_params: errors(2, 209, 218);
+    cuModuleGetFunction_params: errors(500, 2);
+    cuEventRecord_params: stream(hStream) needs_device();
+    cuEventRecordWithFlags_params: stream(hStream) needs_device();
+    cuEventQuery_params: needs_device();
+    cuEventElapsedTime_params: needs_device();
+    cuEventElapsedTime_v2_params: needs_device();
+    cuStreamQuery_params: stream(hStream) needs_device();
+    cuStreamWaitEvent_params: stream(hStream) needs_device();
+    cuStreamAddCallback_params: stream(hStream) needs_device();
+    cuLaunchHostFunc_params: stream(hStream) needs_device();
+    cuLaunchHostFunc_v2_params: stream(hStream) needs_device();
+    cuGraphUpload_params: stream(hStream) needs_device();
+    cuMemPrefetchAsync_params: size(count) stream(hStream) needs_device();
+    cuMemPrefetchAsync_v2_params: size(count) stream(hStream) needs_device();
+};

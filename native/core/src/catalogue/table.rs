@@ -1,0 +1,112 @@
+//! Joins the generated names with the hand-written rows.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::names::{Spelling, spellings};
+use super::{FnId, Function, Group, Row, codes, driver_rows, file_rows, runtime_rows};
+
+pub(super) static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    // A row serves every release of its function that has no row of its own.
+    let mut rows = HashMap::new();
+    for (key, row) in keyed_rows() {
+        rows.insert((key.plain, key.release()), row);
+        rows.entry((key.plain, "")).or_insert(row);
+    }
+    let unused = |index| function(FnId::from_index(index), Spelling::new(""), &Row::EMPTY);
+    let mut table: Vec<Function> = (0..FnId::COUNT).map(unused).collect();
+    for (id, spelling, _) in spellings() {
+        let own = rows.get(&(spelling.plain, spelling.release()));
+        let row = own.or_else(|| rows.get(&(spelling.plain, "")));
+        table[id.index()] = function(id, spelling, row.unwrap_or(&&Row::EMPTY));
+    }
+    table
+});
+
+pub(super) fn keyed_rows() -> impl Iterator<Item = (Spelling, &'static Row)> {
+    let rows = [driver_rows::ROWS, runtime_rows::ROWS, file_rows::ROWS];
+    let keyed = |row: &'static Row| (Spelling::new(row.key.trim_end_matches("_params")), row);
+    rows.into_iter().flatten().map(keyed)
+}
+
+fn function(id: FnId, spelling: Spelling, row: &'static Row) -> Function {
+    let returns_status = returns_status(spelling.stem);
+    Function {
+        id,
+        name: spelling.name,
+        group: row.group,
+        returns_status,
+        internal: is_internal(spelling.stem),
+        needs_device: row.needs_device || row.group.is_some_and(|group| group != Group::File),
+        per_thread: spelling.plain.len() != spelling.name.len(),
+        errors: if returns_status { errors(row) } else { &[] },
+        row,
+    }
+}
+
+fn errors(row: &Row) -> &'static [i32] {
+    match row.group {
+        _ if !row.errors.is_empty() => row.errors,
+        Some(Group::Alloc | Group::HostAlloc | Group::Map | Group::Create) => &[2, 1],
+        Some(Group::Launch) => &[701, 719, 2],
+        Some(Group::Copy | Group::Memset | Group::Free) => &[1, 700, 719],
+        Some(Group::Destroy) => &[400, 1],
+        Some(Group::Sync) => &[719, 700, 710, 214],
+        _ if row.needs_device => &[719, 700, 1],
+        _ => &[codes::UNKNOWN, 1],
+    }
+}
+
+fn returns_status(stem: &str) -> bool {
+    match stem {
+        "" | "cudaGetErrorString" | "cudaGetErrorName" | "cudaCreateChannelDesc" => false,
+        "__cudaLaunchKernel" | "__cudaPopCallConfiguration" | "__cudaGetKernel" => true,
+        // The compiler's other hooks return nothing, a handle or a flag.
+        _ => !stem.starts_with("__"),
+    }
+}
+
+fn is_internal(stem: &str) -> bool {
+    match stem {
+        "__cudaLaunchKernel" => false,
+        // Start-up.
+        "cuInit"
+        | "cuDriverGetVersion"
+        | "cuDriverGetGpuCodeIsaVersion"
+        | "cuDeviceGet"
+        | "cuDeviceGetCount"
+        | "cuDeviceGetName"
+        | "cuDeviceGetUuid"
+        | "cuDeviceGetAttribute"
+        | "cuDeviceTotalMem"
+        | "cuModuleGetLoadingMode" => true,
+        // The current context.
+        "cuCtxGetCurrent"
+        | "cuCtxSetCurrent"
+        | "cuCtxPushCurrent"
+        | "cuCtxPopCurrent"
+        | "cuCtxGetDevice"
+        | "cuDevicePrimaryCtxRetain"
+        | "cuDevicePrimaryCtxRelease"
+        | "cuDevicePrimaryCtxGetState" => true,
+        // Registration and look-up.
+        "cuLibraryLoadData"
+        | "cuLibraryUnload"
+        | "cuLibraryGetKernel"
+        | "cuLibraryGetModule"
+        | "cuLibraryGetGlobal"
+        | "cuLibraryGetManaged"
+        | "cuKernelGetFunction"
+        | "cuKernelGetName"
+        | "cuModuleGetFunction"
+        | "cuModuleGetGlobal"
+        | "cuGetProcAddress"
+        | "cuGetExportTable"
+        | "cuGetErrorName"
+        | "cuGetErrorString"
+        | "cudaGetExportTable"
+        | "cudaGetDriverEntryPoint"
+        | "cudaGetDriverEntryPointByVersion" => true,
+        _ => stem.starts_with("__"),
+    }
+}
