@@ -1,8 +1,8 @@
 package io.cufaultinj;
 
-import io.cufaultinj.internal.Guard;
 import io.cufaultinj.internal.Json;
 import io.cufaultinj.internal.Native;
+import io.cufaultinj.plugin.SparkGuard;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -38,7 +38,7 @@ public final class FaultInjector {
 
   /** As {@link #setRule(FaultRule)}, for one rule in the config file's syntax. */
   public static RuleHandle setRule(String json) {
-    Guard.beforeArming();
+    SparkGuard.check();
     return new RuleHandle(new RuleCount(Native.request("setRule", "rule", json)));
   }
 
@@ -59,7 +59,7 @@ public final class FaultInjector {
 
   /** Loads a config file. Its rules replace those that came from a file, and no others. */
   public static void loadConfig(String path) {
-    Guard.beforeArming();
+    SparkGuard.check();
     Native.request("loadConfig", "path", path);
   }
 
@@ -75,7 +75,6 @@ public final class FaultInjector {
 
   /** Returns how many faults the latest rule of this name has injected. An unknown name is an error. */
   public static long injectionCount(String name) {
-    Guard.beforeCounting();
     return new RuleCount(Native.request("count", "name", name)).injected();
   }
 
@@ -90,7 +89,6 @@ public final class FaultInjector {
 
   /** Returns the latest 1,000 injections, oldest first. */
   public static List<FaultEvent> events() {
-    Guard.beforeCounting();
     return listOf(Native.request("events"), FaultEvent::new);
   }
 
@@ -128,12 +126,11 @@ public final class FaultInjector {
   }
 
   private static MemoryLimit limit(Object size) {
-    Guard.beforeArming();
+    SparkGuard.check();
     return new MemoryLimit((Long) Native.request("setMemoryLimit", "size", size));
   }
 
   private static Map<String, Object> readCounts() {
-    Guard.beforeCounting();
     return Json.object(Native.request("counts"));
   }
 

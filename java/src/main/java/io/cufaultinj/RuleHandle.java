@@ -1,6 +1,5 @@
 package io.cufaultinj;
 
-import io.cufaultinj.internal.Guard;
 import io.cufaultinj.internal.Native;
 
 /**
@@ -33,7 +32,6 @@ public final class RuleHandle implements AutoCloseable {
 
   /** Returns the rule's counts, read together. */
   public RuleCount count() {
-    Guard.beforeCounting();
     return new RuleCount(Native.request("count", "name", name, "id", id));
   }
 

@@ -1,0 +1,89 @@
+package io.cufaultinj.plugin;
+
+import io.cufaultinj.internal.Json;
+import io.cufaultinj.internal.Native;
+import java.io.IOException;
+import java.util.Map;
+
+/** Keeps the library in an executor's process in step with the driver's: rules in, claims and counts out. */
+final class RemoteLedger {
+  /** The driver answers on one thread, so a few are enough to hide the network. */
+  private static final int CLAIM_THREADS = 4;
+  private static final long CLAIM_POLL_MILLIS = 60_000;
+
+  private final DriverLink driver;
+  private final Object reporting = new Object();
+  private volatile long version;
+
+  RemoteLedger(DriverLink driver) {
+    this.driver = driver;
+    // They last as long as the process, since other plugins call CUDA while they shut down.
+    for (int i = 0; i < CLAIM_THREADS; i++) {
+      Thread thread = new Thread(this::carryClaims, "cufaultinj-claims-" + i);
+      thread.setDaemon(true);
+      thread.start();
+    }
+  }
+
+  /**
+   * Brings the driver's rules here. Each task asks, because the driver cannot push, and a job's properties come
+   * only from the thread that submitted it.
+   *
+   * @throws IllegalStateException if they cannot be armed
+   */
+  void fetchRules() {
+    try {
+      String reply = driver.ask(Message.RULES, Long.toString(version));
+      if (!reply.isEmpty()) {
+        String[] words = reply.split(" ", 2);
+        install(Long.parseLong(words[0]), words[1]);
+      }
+    } catch (IOException e) {
+      driver.unreachable("a task ran without the latest rules", e);
+    }
+  }
+
+  /** Makes the next task try the rules again, so that each job that runs without them is reported. */
+  synchronized void forgetRules() {
+    version = 0;
+  }
+
+  /** On return the driver has every count made here so far. */
+  void reportCounts() {
+    // Held across the round trip: this task's counts may be travelling in another's report.
+    synchronized (reporting) {
+      try {
+        String report = (String) Native.request("drain");
+        if (report != null) {
+          driver.ask(Message.REPORT, report);
+        }
+        driver.resend();
+      } catch (IOException e) {
+        driver.unreachable("some matches may not have been counted", e);
+      }
+    }
+  }
+
+  private synchronized void install(long fetched, String snapshot) {
+    // Tasks that start together may get their replies out of order.
+    if (fetched > version) {
+      Native.request("import", "snapshot", snapshot);
+      version = fetched;
+    }
+  }
+
+  /** A CUDA callback waits a bounded time for these threads, and never on the network itself. */
+  private void carryClaims() {
+    while (true) {
+      Map<String, Object> claim = Json.object(Native.request("nextClaim", "waitMillis", CLAIM_POLL_MILLIS));
+      if (claim != null) {
+        try {
+          String answer = driver.ask(Message.CLAIM, (String) claim.get("claim"));
+          Native.request("answer", "ticket", claim.get("ticket"), "answer", answer);
+        } catch (IOException e) {
+          Native.request("answer", "ticket", claim.get("ticket"), "failure", e.getMessage());
+        }
+      }
+    }
+  }
+}
