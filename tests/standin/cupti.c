@@ -1,0 +1,74 @@
+/* libcupti: one subscriber, whose callbacks are enabled one by one. */
+#include <pthread.h>
+
+#include "ids.h"
+#include "trace.h"
+
+enum { SUCCESS, INVALID_PARAMETER, MULTIPLE_SUBSCRIBERS = 39 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static uint32_t ids_in(int domain) {
+  return domain == DRIVER ? DRIVER_IDS : domain == RUNTIME ? RUNTIME_IDS : 0;
+}
+
+static bool subscribed(struct subscriber *handle) {
+  return handle == &standin_subscriber && handle->callback;
+}
+
+EXPORT int cuptiGetVersion(uint32_t *version) {
+  *version = 130001;
+  return SUCCESS;
+}
+
+EXPORT int cuptiSubscribe(struct subscriber **handle, callback_fn callback, void *user) {
+  if (!handle || !callback) return INVALID_PARAMETER;
+  pthread_mutex_lock(&lock);
+  bool taken = subscribed(&standin_subscriber);
+  if (!taken) {
+    standin_subscriber.user = user;
+    standin_subscriber.callback = callback;
+    *handle = &standin_subscriber;
+  }
+  pthread_mutex_unlock(&lock);
+  return taken ? MULTIPLE_SUBSCRIBERS : SUCCESS;
+}
+
+EXPORT int cuptiEnableCallback(uint32_t on, struct subscriber *handle, int domain, uint32_t id) {
+  if (!subscribed(handle) || id == 0 || id >= ids_in(domain)) return INVALID_PARAMETER;
+  atomic_store_explicit(&handle->enabled[domain][id], on != 0, memory_order_release);
+  return SUCCESS;
+}
+
+EXPORT int cuptiEnableDomain(uint32_t on, struct subscriber *handle, int domain) {
+  if (!subscribed(handle) || !ids_in(domain)) return INVALID_PARAMETER;
+  for (uint32_t id = 1; id < ids_in(domain); id++) cuptiEnableCallback(on, handle, domain, id);
+  return SUCCESS;
+}
+
+EXPORT int cuptiUnsubscribe(struct subscriber *handle) {
+  pthread_mutex_lock(&lock);
+  int status = cuptiEnableDomain(0, handle, DRIVER) | cuptiEnableDomain(0, handle, RUNTIME);
+  if (status == SUCCESS) handle->callback = NULL;
+  pthread_mutex_unlock(&lock);
+  return status;
+}
+
+#define CALL(name, version, id, ...) [id] = #name #version,
+#define TWIN(name, version, id, suffix, twin_version, twin_id, ...)                                \
+  [id] = #name #version, [twin_id] = #name #suffix #twin_version,
+static const char *const driver_names[DRIVER_IDS] = {
+#include <standin/driver_calls.h>
+};
+static const char *const runtime_names[RUNTIME_IDS] = {
+#include <standin/runtime_calls.h>
+    [ID_cudaGetErrorString] = "cudaGetErrorString_v3020",
+    [ID_cudaGetErrorName] = "cudaGetErrorName_v6050",
+};
+
+/* Knows only the functions that the stand-in has. */
+EXPORT int cuptiGetCallbackName(int domain, uint32_t id, const char **name) {
+  if (!name || id >= ids_in(domain)) return INVALID_PARAMETER;
+  *name = (domain == DRIVER ? driver_names : runtime_names)[id];
+  return *name ? SUCCESS : INVALID_PARAMETER;
+}
