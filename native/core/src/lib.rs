@@ -2,3 +2,18 @@
 #![forbid(unsafe_code)]
 
 pub mod catalogue;
+pub mod config;
+pub mod engine;
+mod error;
+mod event;
+mod hash;
+pub mod job;
+mod journal;
+pub mod memory;
+mod name;
+
+pub use config::{Config, Fault, RuleSpec, When, select};
+pub use engine::{Call, Count, Counts, Engine, Shot};
+pub use error::{EXIT_CONFIG, Error};
+pub use event::{Event, Task};
+pub use name::Name;

@@ -1,0 +1,235 @@
+//! Whether a rule can work at all, and on which calls.
+
+use super::rule::{MAX_BITS, MAX_MILLIS};
+use super::{Fault, RuleSpec, When};
+use crate::catalogue::codes::Code;
+use crate::catalogue::{Api, FnSet, Function};
+
+const MAX_NAME: usize = 256;
+
+fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise()) }
+}
+
+fn is_cuda(function: &Function) -> bool {
+    function.id.api() != Api::File
+}
+
+/// A part of a rule that applies only to some functions: which, and those in words.
+type Need = (fn(&Function) -> bool, &'static str);
+
+const CUDA: Need = (is_cuda, "CUDA calls");
+const STREAM: Need = (|f| is_cuda(f) && f.has_stream(), "calls that use a stream");
+const SIZE: Need = (Function::has_bytes, "calls that have a size");
+
+impl RuleSpec {
+    /// Checks the rule, and returns the functions at which it can match.
+    pub fn check(&self) -> Result<FnSet, String> {
+        self.check_ranges()?;
+        self.check_fault_keys()?;
+        let calls = self.applicable_calls()?;
+        match self.code {
+            Some(code) => able_to_return(code, &calls),
+            None => Ok(calls),
+        }
+    }
+
+    /// The functions that `except` covers.
+    pub(crate) fn excepted(&self) -> FnSet {
+        self.except
+            .iter()
+            .flat_map(|pattern| pattern.functions().iter())
+            .collect()
+    }
+
+    /// The first key that only the Spark plugin can honour.
+    pub fn spark_key(&self) -> Option<&'static str> {
+        let keys = [
+            ("executor", self.executor.is_some()),
+            ("stage", self.stage.is_some()),
+            ("partition", self.partition.is_some()),
+            ("attempt", self.attempt.is_some()),
+            ("perExecutor", self.per_executor),
+            ("duringStartup", self.during_startup),
+        ];
+        keys.into_iter().find_map(|(key, used)| used.then_some(key))
+    }
+
+    pub(crate) fn place_hash(&self) -> Option<u64> {
+        u64::from_str_radix(self.place.as_ref()?, 16).ok()
+    }
+
+    fn check_ranges(&self) -> Result<(), String> {
+        let counts = [
+            ("millis", self.millis, MAX_MILLIS),
+            ("bits", self.bits, MAX_BITS),
+            ("every", self.every, u64::MAX),
+            ("burst", self.burst, u64::MAX),
+            ("times", self.times, u64::MAX),
+        ];
+        for (key, value, most) in counts {
+            require(value != Some(0), || format!("{key:?} must be at least 1"))?;
+            require(value <= Some(most), || {
+                format!("{key:?} must be at most {most}")
+            })?;
+        }
+        let texts = [
+            ("name", &self.name),
+            ("kernel", &self.kernel),
+            ("thread", &self.thread),
+            ("caller", &self.caller),
+            ("path", &self.path),
+            ("executor", &self.executor),
+        ];
+        for (key, text) in texts {
+            require(text.as_deref() != Some(""), || format!("{key:?} is empty"))?;
+        }
+        let percent = self.percent.unwrap_or(100.0);
+        require((0.0..=100.0).contains(&percent), || {
+            format!("\"percent\" must be from 0 to 100, not {percent}")
+        })?;
+        require(
+            self.name.as_ref().is_none_or(|name| name.len() <= MAX_NAME),
+            || format!("\"name\" is longer than {MAX_NAME} bytes"),
+        )?;
+        require(
+            self.max_bytes.is_none() || self.min_bytes <= self.max_bytes,
+            || "\"minBytes\" is more than \"maxBytes\", so no call can match".into(),
+        )?;
+        require(self.place.is_some() == self.place_hash().is_some(), || {
+            "\"place\" must be the hexadecimal number that a sweep prints".into()
+        })?;
+        require(
+            self.matches
+                .as_ref()
+                .is_none_or(|n| !n.is_empty() && !n.contains(&0)),
+            || "\"matches\" must list at least one match, counted from 1".into(),
+        )?;
+        require(
+            self.env
+                .keys()
+                .all(|key| !key.is_empty() && !key.contains(['=', '\0'])),
+            || "\"env\" has a key that cannot name a variable".into(),
+        )
+    }
+
+    fn check_fault_keys(&self) -> Result<(), String> {
+        let fault = self.fault;
+        let waits = matches!(fault, Fault::Delay | Fault::Stall);
+        let changes_data = matches!(fault, Fault::Corrupt | Fault::Short);
+        let keys = [
+            (
+                "\"code\"",
+                self.code.is_some(),
+                matches!(fault, Fault::Error | Fault::Sticky),
+            ),
+            ("\"millis\"", self.millis.is_some(), waits),
+            ("\"bits\"", self.bits.is_some(), fault == Fault::Corrupt),
+            ("\"bytes\"", self.bytes.is_some(), fault == Fault::Short),
+            (
+                "\"when\": \"after\"",
+                self.when == When::After,
+                !changes_data,
+            ),
+            (
+                "\"capturing\": true",
+                self.capturing == Some(true),
+                !matches!(fault, Fault::Stall | Fault::Corrupt),
+            ),
+        ];
+        for (key, given, applies) in keys {
+            require(applies || !given, || {
+                format!("{key} does not go with the fault \"{fault}\"")
+            })?;
+        }
+        require(!waits || self.millis.is_some(), || {
+            format!("the fault \"{fault}\" needs \"millis\"")
+        })?;
+        require(
+            self.bytes.is_none() || self.max_bytes.is_none() || self.bytes < self.max_bytes,
+            || "\"bytes\" is not less than \"maxBytes\", so no transfer would be short".into(),
+        )
+    }
+
+    fn applicable_calls(&self) -> Result<FnSet, String> {
+        let mut calls = FnSet::default();
+        self.call
+            .iter()
+            .for_each(|pattern| calls |= &pattern.targets());
+        require(!calls.is_empty(), || "\"call\" names no function".into())?;
+        calls -= &self.excepted();
+        require(!calls.is_empty(), || {
+            "\"except\" leaves none of the calls in \"call\"".into()
+        })?;
+
+        let fault: Option<Need> = match self.fault {
+            Fault::Error => Some((|f| f.returns_status, "calls that return a status")),
+            Fault::Sticky => Some((
+                |f| is_cuda(f) && f.returns_status,
+                "CUDA calls with a status",
+            )),
+            Fault::Stall => Some(STREAM),
+            Fault::Corrupt => Some((
+                Function::is_linear_copy,
+                "linear copies and cuFile transfers",
+            )),
+            Fault::Short => Some((Function::is_transfer, "cuFile reads and writes")),
+            Fault::Delay | Fault::Kill => None,
+            Fault::Trap | Fault::Assert | Fault::IllegalAddress | Fault::MisalignedAddress => {
+                Some(CUDA)
+            }
+        };
+        let needs: [(&str, Option<Need>); 7] = [
+            (&self.fault.to_string(), fault),
+            (
+                "kernel",
+                self.kernel
+                    .as_ref()
+                    .map(|_| (Function::has_kernel as _, "kernel launches")),
+            ),
+            ("minBytes", self.min_bytes.map(|_| SIZE)),
+            ("maxBytes", self.max_bytes.map(|_| SIZE)),
+            ("device", self.device.map(|_| CUDA)),
+            ("capturing", self.capturing.map(|_| STREAM)),
+            (
+                "path",
+                self.path
+                    .as_ref()
+                    .map(|_| (Function::has_path as _, "calls on a cuFile handle")),
+            ),
+        ];
+        for (key, need) in needs {
+            let Some((applies, those)) = need else {
+                continue;
+            };
+            calls = calls.iter().filter(|id| applies(id.info())).collect();
+            require(!calls.is_empty(), || {
+                format!(
+                    "{key:?} can never apply to {:?}: it is for {those}",
+                    self.call
+                )
+            })?;
+        }
+        Ok(calls)
+    }
+}
+
+fn able_to_return(code: Code, calls: &FnSet) -> Result<FnSet, String> {
+    let (name, functions) = (code.name(), || calls.iter().map(|id| id.info()));
+    let for_cuda = matches!(code, Code::Cuda(_));
+    if let Some(other) = functions().find(|function| is_cuda(function) != for_cuda) {
+        let owner = if for_cuda { "CUDA" } else { "cuFile" };
+        return Err(format!(
+            "{} cannot return {name}, which is for {owner} calls",
+            other.name
+        ));
+    }
+    let able: FnSet = functions()
+        .filter(|f| f.can_return(code))
+        .map(|f| f.id)
+        .collect();
+    require(!able.is_empty(), || {
+        format!("only cuFile's reads and writes report {name}; use one of cuFile's own codes")
+    })?;
+    Ok(able)
+}

@@ -1,0 +1,37 @@
+//! What an interceptor tells the engine about a call.
+
+use std::rc::Rc;
+
+use crate::Name;
+use crate::catalogue::FnId;
+
+/// One intercepted call. The engine asks only for what a rule needs.
+pub trait Call {
+    fn function(&self) -> FnId;
+
+    fn thread(&self) -> Rc<Name>;
+
+    /// The Linux id of the calling thread.
+    fn thread_id(&self) -> u32;
+
+    fn bytes(&self) -> Option<u64>;
+
+    /// The ordinal of the current device.
+    fn device(&self) -> Option<u32> {
+        None
+    }
+
+    fn kernel(&self) -> Option<Rc<Name>> {
+        None
+    }
+
+    /// Whether the call's stream is being captured into a graph.
+    fn capturing(&self) -> bool {
+        false
+    }
+
+    /// The file behind a cuFile handle.
+    fn path(&self) -> Option<&str> {
+        None
+    }
+}

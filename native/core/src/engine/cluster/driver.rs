@@ -1,0 +1,93 @@
+//! The driver's side: it shares the settings, grants injections and adds up the counts.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Answer, Change, Claim, SharedRule, Snapshot, decode, encode};
+use crate::Error;
+use crate::engine::rule::Rule;
+use crate::engine::tally::decrement;
+use crate::engine::{Engine, lock};
+
+fn is_spent(rule: &Rule) -> bool {
+    !rule.spec.per_executor && rule.tally.reserved.load(Relaxed) >= rule.budget()
+}
+
+impl Engine {
+    /// The current version, and the settings unless `since` is that version.
+    pub fn export(&self, since: u64) -> (u64, Option<String>) {
+        let state = lock(&self.state);
+        let version = state.cluster.version;
+        if version == since {
+            return (version, None);
+        }
+        let settings = &self.plan().settings;
+        let share = |rule: &Arc<Rule>| SharedRule {
+            id: rule.tally.id,
+            spec: Arc::clone(&rule.spec),
+            spent: is_spent(rule),
+        };
+        let snapshot = Snapshot {
+            rules: settings.rules.iter().map(share).collect(),
+            seed: settings.seed,
+            label: settings.label.clone(),
+            log_level: settings.log_level,
+            memory_limit: settings.memory_limit,
+            excluded_gpus: settings.excluded_gpus.clone(),
+        };
+        (version, Some(encode(&snapshot)))
+    }
+
+    /// Answers a claim. A granted one is counted and recorded here before it acts there.
+    pub fn grant(&self, claim: &str) -> Result<String, Error> {
+        let Claim { id, event } = decode(claim)?;
+        let mut state = lock(&self.state);
+        let plan = self.plan();
+        let Some(rule) = plan.settings.rules.iter().find(|rule| rule.tally.id == id) else {
+            return Ok(encode(&Answer {
+                granted: false,
+                spent: true,
+            }));
+        };
+        let granted = rule.spec.per_executor || rule.reserve();
+        let spent = is_spent(rule);
+        if granted {
+            self.record(&rule.tally, event);
+            state.cluster.version += u64::from(spent);
+        }
+        Ok(encode(&Answer { granted, spent }))
+    }
+
+    /// Adds an executor's report to the counts.
+    pub fn merge(&self, report: &str) -> Result<(), Error> {
+        let changes: Vec<Change> = decode(report)?;
+        let state = &mut *lock(&self.state);
+        for change in changes {
+            let Some(tally) = state.history.find(&change.name, Some(change.id)) else {
+                continue;
+            };
+            tally.matched.0.fetch_add(change.matched, Relaxed);
+            if change.refund {
+                self.unrecord(tally);
+                decrement(&tally.reserved);
+                state.cluster.version += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that an executor cannot arm.
+    pub fn fail(&self, executor: &str, message: &str) {
+        let reason = || format!("executor {executor} cannot inject faults: {message}");
+        lock(&self.state).cluster.failure.get_or_insert_with(reason);
+    }
+
+    /// Returns a noted failure, once.
+    pub fn check_executors(&self) -> Result<(), Error> {
+        lock(&self.state)
+            .cluster
+            .failure
+            .take()
+            .map_or(Ok(()), |reason| Err(Error::State(reason)))
+    }
+}

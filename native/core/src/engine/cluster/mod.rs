@@ -1,0 +1,192 @@
+//! One set of rules and counts for a whole Spark application.
+//!
+//! The driver's engine keeps the rules, budgets, counts and events. An executor's engine copies
+//! the rules, and asks before each injection. The plugin only carries their messages.
+
+mod claims;
+mod driver;
+mod executor;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::claims::Claims;
+pub use self::claims::Ticket;
+use super::Engine;
+use super::rule::{Origin, Rule};
+use crate::config::LogLevel;
+use crate::{Error, Event, RuleSpec};
+
+/// What this process is to Spark.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Role {
+    /// There is no plugin.
+    #[default]
+    Standalone,
+    /// Driver and executor in one, as under `local[n]`.
+    Local,
+    /// A cluster's driver, which arms nothing.
+    Driver,
+    /// A driver between two SparkContexts. It arms if it can.
+    Idle,
+    /// The executor with this id.
+    Executor(String),
+}
+
+impl Role {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Standalone => "standalone",
+            Self::Local => "local",
+            Self::Driver => "driver",
+            Self::Idle => "idle",
+            Self::Executor(_) => "executor",
+        }
+    }
+
+    pub(super) fn executor(&self) -> Option<&str> {
+        match self {
+            Self::Local => Some("driver"),
+            Self::Executor(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// Moves on whenever executors have something new to learn.
+    pub version: u64,
+    /// Another plugin starts before ours.
+    starts_late: bool,
+    /// An executor's reason for not arming, until a count read has thrown it.
+    pub failure: Option<String>,
+    /// Removed rules whose last matches the driver has not been told of.
+    unreported: Vec<Arc<Rule>>,
+}
+
+impl State {
+    /// Refuses a rule that cannot work in this role.
+    pub fn admit(&self, rule: &Rule, role: &Role) -> Result<(), Error> {
+        let spec = &rule.spec;
+        let problem = match (role, spec.spark_key()) {
+            _ if matches!(rule.origin, Origin::Driver(_)) => return Ok(()),
+            (Role::Standalone, Some(key)) => format!(
+                "{key:?} needs Spark's plugin: add io.cufaultinj.plugin.FaultInjectorPlugin to \
+                 spark.plugins"
+            ),
+            (Role::Local | Role::Driver, _) if spec.during_startup && self.starts_late => {
+                "\"duringStartup\" needs FaultInjectorPlugin to come first in spark.plugins".into()
+            }
+            (Role::Local, _) if spec.executor.as_ref().is_some_and(|id| id != "driver") => {
+                "under local[n] the only \"executor\" is \"driver\"".into()
+            }
+            (Role::Driver, _) if spec.thread_id.is_some() => {
+                "a thread of the driver never runs on an executor; match threads by name".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::State(format!("rule {:?}: {problem}", rule.name())))
+    }
+
+    pub fn retire(&mut self, rule: &Arc<Rule>) {
+        if matches!(rule.origin, Origin::Driver(_)) {
+            self.unreported.push(Arc::clone(rule));
+        }
+    }
+}
+
+/// Driver to executor: the settings.
+#[derive(Serialize, Deserialize)]
+struct Snapshot {
+    rules: Vec<SharedRule>,
+    seed: u64,
+    label: Option<String>,
+    log_level: LogLevel,
+    memory_limit: Option<u64>,
+    excluded_gpus: Vec<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SharedRule {
+    id: u64,
+    spec: Arc<RuleSpec>,
+    spent: bool,
+}
+
+/// Executor to driver: may this injection happen?
+#[derive(Serialize, Deserialize)]
+struct Claim {
+    id: u64,
+    event: Event,
+}
+
+/// Driver to executor.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Answer {
+    granted: bool,
+    /// There is no use in asking again.
+    spent: bool,
+}
+
+/// Executor to driver: what has changed for one rule since the last report.
+#[derive(Serialize, Deserialize)]
+struct Change {
+    name: String,
+    id: u64,
+    matched: u64,
+    /// An injection was granted and did not happen.
+    refund: bool,
+}
+
+fn encode(message: &impl Serialize) -> String {
+    serde_json::to_string(message).expect("messages have only string keys")
+}
+
+fn decode<T: serde::de::DeserializeOwned>(message: &str) -> Result<T, Error> {
+    serde_json::from_str(message).map_err(|error| {
+        Error::State(format!(
+            "cannot read a message of the plugin ({error}); use one version of cufaultinj on the \
+             driver and the executors"
+        ))
+    })
+}
+
+impl Engine {
+    /// Changes the role, and keeps rules and counts. `first`: no plugin starts before ours.
+    ///
+    /// A rule that cannot work in the new role does not stop Spark from starting: it fails the
+    /// next count read.
+    pub fn set_role(&self, role: Role, first: bool) -> Result<(), Error> {
+        self.update(|settings, state| {
+            state.cluster.starts_late = !first;
+            if let Some(error) = settings
+                .rules
+                .iter()
+                .find_map(|r| state.cluster.admit(r, &role).err())
+            {
+                log::error!("{error}");
+                state.cluster.failure = Some(error.to_string());
+            }
+            settings.held_below = match role {
+                Role::Local => state.last_id + 1,
+                Role::Executor(_) => u64::MAX,
+                _ => 0,
+            };
+            settings.role = role;
+            Ok(())
+        })
+    }
+
+    /// Start-up is over: arms the rules that were waiting for that.
+    pub fn release_held(&self) -> Result<(), Error> {
+        if self.plan.load().settings.held_below == 0 {
+            return Ok(());
+        }
+        self.update(|settings, _| {
+            settings.held_below = 0;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,248 @@
+//! What the Java and C interfaces and the command line ask of the engine.
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use serde::Serialize;
+
+use super::cluster::Role;
+use super::rule::Origin;
+use super::{Count, Counts, Engine, State, lock};
+use crate::catalogue::FnSet;
+use crate::error::unknown;
+use crate::journal::EventsFile;
+use crate::memory::Usage;
+use crate::{Error, Event, RuleSpec};
+
+/// The engine's part of `status`.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub armed: bool,
+    /// Why it is not armed.
+    pub reason: Option<String>,
+    pub seed: u64,
+    pub role: &'static str,
+    pub memory_limit: Option<Usage>,
+}
+
+fn no_such_rule(name: &str, state: &State) -> Error {
+    Error::Invalid(unknown("rule", name, state.history.names()))
+}
+
+impl Engine {
+    /// Adds a rule after the others, or in the place of the one with its name.
+    pub fn set_rule(&self, spec: RuleSpec) -> Result<Count, Error> {
+        self.update(|settings, state| {
+            let rule = state.compile(spec, Origin::Api, &settings.role)?;
+            let count = rule.tally.read();
+            let is_set = state.history.find(rule.name(), None).is_some();
+            match settings
+                .rules
+                .iter_mut()
+                .filter(|_| is_set)
+                .find(|old| old.name() == rule.name())
+            {
+                Some(old) => *old = rule,
+                None => settings.rules.push(rule),
+            }
+            Ok(count)
+        })
+    }
+
+    /// Removes a rule. With an `id`, only that setting of it, if it is still in force.
+    pub fn remove_rule(&self, name: &str, id: Option<u64>) -> Result<(), Error> {
+        self.update(|settings, state| {
+            match state.history.find(name, id) {
+                Some(tally) => settings
+                    .rules
+                    .retain(|rule| !Arc::ptr_eq(&rule.tally, tally)),
+                None if id.is_none() => return Err(no_such_rule(name, state)),
+                None => {}
+            }
+            Ok(())
+        })
+    }
+
+    pub fn clear_rules(&self) -> Result<(), Error> {
+        self.update(|settings, _| {
+            settings.rules.clear();
+            Ok(())
+        })
+    }
+
+    /// Drops every rule, count, event and limit, and the label.
+    pub fn reset(&self) -> Result<(), Error> {
+        let mut state = lock(&self.state);
+        self.update_locked(&mut state, |settings, _| {
+            settings.rules.clear();
+            (settings.memory_limit, settings.label) = (None, None);
+            Ok(())
+        })?;
+        state.history = Default::default();
+        state.cluster.failure = None;
+        self.injected.store(0, Relaxed);
+        lock(&self.journal).clear();
+        Ok(())
+    }
+
+    pub fn set_seed(&self, seed: u64) -> Result<(), Error> {
+        self.update(|settings, _| {
+            settings.seed = seed;
+            Ok(())
+        })
+    }
+
+    pub fn set_label(&self, label: Option<String>) -> Result<(), Error> {
+        const MAX_LABEL: usize = 4096;
+        if label.as_ref().is_some_and(|label| label.len() > MAX_LABEL) {
+            return Err(Error::Invalid(format!(
+                "the label is longer than {MAX_LABEL} bytes"
+            )));
+        }
+        self.update(|settings, _| {
+            settings.label = label;
+            Ok(())
+        })
+    }
+
+    /// Sets or lifts the memory limit, and returns the one before.
+    pub fn set_memory_limit(&self, limit: Option<u64>) -> Result<Option<u64>, Error> {
+        self.update(|settings, state| {
+            state.file.set_the_limit = false;
+            Ok(std::mem::replace(&mut settings.memory_limit, limit))
+        })
+    }
+
+    /// Has every call of these functions shown to the interceptor's observer.
+    pub fn observe(&self, functions: FnSet) -> Result<(), Error> {
+        self.update(|settings, _| {
+            settings.observed = functions;
+            Ok(())
+        })
+    }
+
+    /// Writes events to this file as well as to `eventsPath`.
+    pub fn tee_events(&self, path: &Path) -> Result<(), Error> {
+        lock(&self.journal).tee = Some(EventsFile::open(path)?);
+        Ok(())
+    }
+
+    /// From now on an injection happens only if `open` says so just before it is counted.
+    pub fn set_gate(&self, open: fn() -> bool) {
+        self.gate.get_or_init(|| open);
+    }
+
+    /// Names this process in events.
+    pub fn set_process(&self, name: String) {
+        self.process.get_or_init(|| name);
+    }
+
+    /// Logs a fault that is no rule's, within the same rate limit as injections.
+    pub fn log_fault(&self, line: &dyn Display) {
+        lock(&self.journal).log(line);
+    }
+
+    /// The rules in force, in order.
+    pub fn rules(&self) -> Vec<Arc<RuleSpec>> {
+        self.plan()
+            .settings
+            .rules
+            .iter()
+            .map(|rule| Arc::clone(&rule.spec))
+            .collect()
+    }
+
+    /// The counts of the setting `id` of a rule, or of its latest.
+    pub fn count(&self, name: &str, id: Option<u64>) -> Result<Count, Error> {
+        let state = lock(&self.state);
+        let tally = state
+            .history
+            .find(name, id)
+            .ok_or_else(|| no_such_rule(name, &state))?;
+        Ok(tally.read())
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts {
+            injected: self.injected(),
+            rules: lock(&self.state).history.read(),
+        }
+    }
+
+    /// Every injection since the start or the last reset.
+    pub fn injected(&self) -> u64 {
+        self.injected.load(Relaxed)
+    }
+
+    pub fn events(&self) -> Vec<Event> {
+        lock(&self.journal).latest()
+    }
+
+    pub fn status(&self) -> Status {
+        let (state, plan) = (lock(&self.state), self.plan());
+        let settings = &plan.settings;
+        let armed = !plan.watched().is_empty();
+        let reason = match &state.unarmed {
+            _ if settings.role == Role::Driver => "this is Spark's driver; executors arm".into(),
+            Some(error) => error.to_string(),
+            None if settings.rules.is_empty() => "there is no rule and no memory limit".into(),
+            None => "no rule applies to this process now".into(),
+        };
+        let unused = |limit| Usage {
+            limit,
+            used: 0,
+            refused: 0,
+        };
+        Status {
+            armed,
+            reason: (!armed).then_some(reason),
+            seed: settings.seed,
+            role: settings.role.name(),
+            memory_limit: plan
+                .ledger()
+                .map(|l| l.usage())
+                .or(settings.memory_limit.map(unused)),
+        }
+    }
+
+    /// One line for each rule of this process that should have fired and never did.
+    pub fn exit_report(&self) -> Vec<String> {
+        lock(&self.journal).log_the_rest();
+        let (state, plan) = (lock(&self.state), self.plan());
+        if state.pid != std::process::id() {
+            return Vec::new();
+        }
+        let on_executor = matches!(plan.settings.role, Role::Executor(_));
+        let describe = |count: Count| {
+            let rule = plan
+                .settings
+                .rules
+                .iter()
+                .find(|rule| rule.tally.id == count.id);
+            // Whether an application's rule ever fired is for its driver to say.
+            if on_executor && rule.is_none_or(|rule| matches!(rule.origin, Origin::Driver(_))) {
+                return None;
+            }
+            let cause = match rule {
+                Some(rule) if rule.spec.percent == Some(0.0) => {
+                    ": it needs a \"percent\", and any \"interceptionCount\", above 0"
+                }
+                Some(rule) if !rule.env_holds => ": its \"env\" does not match this process",
+                _ => "",
+            };
+            Some(format!(
+                "rule {:?} never fired ({} matches){cause}",
+                count.name, count.matched
+            ))
+        };
+        let silent = state
+            .history
+            .read()
+            .into_iter()
+            .filter(|c| c.must_fire && c.injected == 0);
+        silent.filter_map(describe).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! Puts a config in force, and follows its file if it is `dynamic`.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+use std::{fs, thread};
+
+use super::cluster::Role;
+use super::plan::Settings;
+use super::rule::{Origin, Rule};
+use super::{Engine, State, lock};
+use crate::config::nvidia;
+use crate::journal::EventsFile;
+use crate::{Config, Error, RuleSpec};
+
+/// Polling sees every way of saving, on every file system. A change is read once it has stood
+/// for one period, so that a file is seldom caught half-written.
+const POLL: Duration = Duration::from_millis(20);
+
+/// What is known of the config in force.
+#[derive(Default)]
+pub(super) struct Loaded {
+    /// How many configs have been loaded by name. A watcher ends when this moves on.
+    loads: u64,
+    /// Whether the memory limit is the file's, and so goes when the file drops it.
+    pub set_the_limit: bool,
+}
+
+impl Loaded {
+    pub fn is_loaded(&self) -> bool {
+        self.loads > 0
+    }
+}
+
+/// Changes with every save: in place, by rename or by a swapped link.
+fn signature(path: &Path) -> Option<[i64; 7]> {
+    let m = fs::metadata(path).ok()?;
+    let [device, inode, size] = [m.dev(), m.ino(), m.size()].map(u64::cast_signed);
+    Some([
+        device,
+        inode,
+        size,
+        m.mtime(),
+        m.mtime_nsec(),
+        m.ctime(),
+        m.ctime_nsec(),
+    ])
+}
+
+impl Engine {
+    /// Replaces the rules that came from a file, and no others.
+    pub fn load_config(&'static self, path: &Path) -> Result<(), Error> {
+        let loaded = signature(path);
+        let config = Config::read(path)?;
+        let dynamic = config.dynamic;
+        let mut state = lock(&self.state);
+        self.apply_locked(&mut state, config)?;
+        state.file.loads += 1;
+        if !dynamic {
+            return Ok(());
+        }
+        let loads = state.file.loads;
+        path::absolute(path)
+            .and_then(|path| {
+                self.host.spawn(
+                    "cufaultinj-watch",
+                    Box::new(move || self.watch(path, loads, loaded)),
+                )
+            })
+            .map_err(|error| Error::State(format!("cannot watch {}: {error}", path.display())))
+    }
+
+    /// As `load_config`, for a config that is in no file.
+    pub fn apply_config(&self, config: Config) -> Result<(), Error> {
+        self.apply_locked(
+            &mut lock(&self.state),
+            config.canonical().map_err(Error::Invalid)?,
+        )
+    }
+
+    fn watch(&self, path: PathBuf, loads: u64, mut loaded: Option<[i64; 7]>) {
+        let mut seen = loaded;
+        while lock(&self.state).file.loads == loads {
+            thread::sleep(POLL);
+            let before = std::mem::replace(&mut seen, signature(&path));
+            if seen != before || seen == loaded {
+                continue;
+            }
+            loaded = seen;
+            let config = Config::read(&path);
+            let mut state = lock(&self.state);
+            if state.file.loads != loads {
+                return;
+            }
+            match config.and_then(|config| self.apply_locked(&mut state, config)) {
+                Ok(()) => log::info!("reloaded {}", path.display()),
+                Err(error) => log::error!("keeping the last good rules: {error}"),
+            }
+        }
+    }
+
+    fn apply_locked(&self, state: &mut State, config: Config) -> Result<(), Error> {
+        let events = config
+            .events_path
+            .as_ref()
+            .map(|path| EventsFile::open(path.as_ref()));
+        let events = events.transpose()?;
+        let limit = config.memory_limit.map(|size| size.0);
+        // In place before the rules are, so that their first injection goes to the new file.
+        let earlier = std::mem::replace(&mut lock(&self.journal).file, events);
+        let restarted = self.update_locked(state, |settings, state| {
+            let restarted = replace_file_rules(config.rules, settings, state)?;
+            if settings.excluded_gpus != config.excluded_gpus && settings.role != Role::Driver {
+                self.host.exclude_gpus(&config.excluded_gpus)?;
+            }
+            settings.excluded_gpus = config.excluded_gpus;
+            settings.seed = config.seed.unwrap_or(settings.seed);
+            settings.log_level = config.log_level.unwrap_or_default();
+            if limit.is_some() || state.file.set_the_limit {
+                settings.memory_limit = limit;
+            }
+            Ok(restarted)
+        });
+        let restarted = restarted.inspect_err(|_| lock(&self.journal).file = earlier)?;
+        restarted
+            .iter()
+            .for_each(|rule| rule.tally.reserved.store(0, Relaxed));
+        state.file.set_the_limit = limit.is_some();
+        Ok(())
+    }
+}
+
+/// The file's rules go first. Returns the unchanged ones whose budget starts again.
+fn replace_file_rules(
+    specs: Vec<RuleSpec>,
+    settings: &mut Settings,
+    state: &mut State,
+) -> Result<Vec<Arc<Rule>>, Error> {
+    let before = std::mem::take(&mut settings.rules);
+    let by_name: HashMap<_, _> = before.iter().map(|rule| (rule.name(), rule)).collect();
+    let mut restarted = Vec::new();
+    for spec in specs {
+        match by_name.get(spec.name.as_deref().unwrap_or_default()) {
+            Some(&old) if old.origin != Origin::File => {
+                log::warn!(
+                    "rule {:?} was set through an API, so the file's is left out",
+                    old.name()
+                );
+            }
+            Some(&old) if *old.spec == spec => {
+                restarted.extend(nvidia::is_entry(old.name()).then(|| Arc::clone(old)));
+                settings.rules.push(Arc::clone(old));
+            }
+            _ => settings
+                .rules
+                .push(state.compile(spec, Origin::File, &settings.role)?),
+        }
+    }
+    settings.rules.extend(
+        before
+            .iter()
+            .filter(|rule| rule.origin != Origin::File)
+            .cloned(),
+    );
+    Ok(restarted)
+}

@@ -1,0 +1,80 @@
+//! The conditions that a call must meet to count as a match.
+
+use std::cell::LazyCell;
+
+use cufaultinj_stack::{Caller, Stack};
+
+use super::Call;
+use crate::name::Glob;
+use crate::{Fault, RuleSpec, Task};
+
+/// The native stack, walked at most once for a call however many rules ask.
+pub(super) type LazyStack = LazyCell<Stack>;
+
+pub(super) enum Filter {
+    Stage(u64),
+    Partition(u64),
+    Attempt(u64),
+    ThreadId(u32),
+    MinBytes(u64),
+    MaxBytes(u64),
+    Device(u32),
+    Kernel(Glob),
+    Thread(Glob),
+    Path(Glob),
+    Capturing(bool),
+    Caller(Box<Caller>),
+    Place(u64),
+}
+
+impl Filter {
+    /// The rule's filters, the cheapest first, with those that its fault implies.
+    pub fn of(spec: &RuleSpec) -> Vec<Self> {
+        let least_bytes = match spec.fault {
+            Fault::Corrupt => spec.bits.map(|bits| bits.div_ceil(8)),
+            Fault::Short => Some(spec.bytes.map_or(2, |size| size.0.saturating_add(1))),
+            _ => None,
+        };
+        let outside_capture = matches!(spec.fault, Fault::Stall | Fault::Corrupt).then_some(false);
+        let filters = [
+            spec.stage.map(Self::Stage),
+            spec.partition.map(Self::Partition),
+            spec.attempt.map(Self::Attempt),
+            spec.thread_id.map(Self::ThreadId),
+            spec.min_bytes
+                .map(|size| size.0)
+                .max(least_bytes)
+                .map(Self::MinBytes),
+            spec.max_bytes.map(|size| Self::MaxBytes(size.0)),
+            spec.device.map(Self::Device),
+            spec.kernel.as_deref().map(Glob::new).map(Self::Kernel),
+            spec.thread.as_deref().map(Glob::new).map(Self::Thread),
+            spec.path.as_deref().map(Glob::new).map(Self::Path),
+            spec.capturing.or(outside_capture).map(Self::Capturing),
+            spec.caller
+                .as_deref()
+                .map(|glob| Self::Caller(Box::new(Caller::new(glob)))),
+            spec.place_hash().map(Self::Place),
+        ];
+        filters.into_iter().flatten().collect()
+    }
+
+    #[inline]
+    pub fn holds(&self, call: &impl Call, task: Option<&Task>, stack: &LazyStack) -> bool {
+        match self {
+            Self::Stage(stage) => task.is_some_and(|task| task.stage == *stage),
+            Self::Partition(partition) => task.is_some_and(|task| task.partition == *partition),
+            Self::Attempt(attempt) => task.is_some_and(|task| task.attempt == *attempt),
+            Self::ThreadId(id) => call.thread_id() == *id,
+            Self::MinBytes(least) => call.bytes().is_some_and(|bytes| bytes >= *least),
+            Self::MaxBytes(most) => call.bytes().is_some_and(|bytes| bytes <= *most),
+            Self::Device(device) => call.device() == Some(*device),
+            Self::Kernel(glob) => call.kernel().is_some_and(|name| name.matches(glob)),
+            Self::Thread(glob) => call.thread().matches(glob),
+            Self::Path(glob) => call.path().is_some_and(|path| glob.matches(path)),
+            Self::Capturing(capturing) => call.capturing() == *capturing,
+            Self::Caller(caller) => caller.matches(stack),
+            Self::Place(place) => stack.place() == *place,
+        }
+    }
+}

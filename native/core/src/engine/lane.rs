@@ -1,0 +1,137 @@
+//! The hot path: one thread's view of the engine, and the decision for each of its calls.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use cufaultinj_stack::Stack;
+
+use super::filter::LazyStack;
+use super::rule::Rule;
+use super::{Call, Engine, Plan, Shot};
+use crate::Task;
+use crate::catalogue::FnId;
+
+/// The runtime call from inside which a driver call was made.
+#[derive(Clone, Copy)]
+pub struct Above {
+    pub function: FnId,
+    /// Its own rules are still to be decided, together with this call's.
+    pub undecided: bool,
+}
+
+/// What the engine keeps for each thread.
+pub struct Lane {
+    engine: &'static Engine,
+    plan: Arc<Plan>,
+    /// The bursts under way, with how many injections each has left.
+    bursts: Vec<(Arc<Rule>, u64)>,
+    pub task: Option<Task>,
+}
+
+impl Lane {
+    pub fn new(engine: &'static Engine) -> Self {
+        Self {
+            engine,
+            plan: engine.plan(),
+            bursts: Vec::new(),
+            task: None,
+        }
+    }
+
+    /// Catches up with the engine: one load, unless the settings have changed.
+    #[inline]
+    pub fn refresh(&mut self) -> &Plan {
+        if self.engine.generation.load(Acquire) != self.plan.generation {
+            self.take_new_plan();
+        }
+        &self.plan
+    }
+
+    #[cold]
+    fn take_new_plan(&mut self) {
+        self.plan = self.engine.plan();
+        self.bursts
+            .retain(|(rule, _)| !rule.tally.retired.load(Relaxed));
+    }
+
+    #[inline]
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Counts the call for every rule that it matches. If `may_fire`, the first of them that
+    /// fires gives a shot.
+    #[inline]
+    pub fn decide(
+        &mut self,
+        call: &impl Call,
+        above: Option<Above>,
+        may_fire: bool,
+    ) -> Option<Shot> {
+        let (plan, function) = (&*self.plan, call.function());
+        let mut own = plan.positions(function);
+        let mut inherited = match above {
+            Some(Above {
+                function,
+                undecided: true,
+            }) => plan.positions(function),
+            _ => &[],
+        };
+        let stack = LazyStack::new(Stack::capture);
+        let mut winner = None;
+        loop {
+            let from_above = inherited
+                .first()
+                .is_some_and(|p| own.first().is_none_or(|o| p <= o));
+            let list = if from_above { &mut inherited } else { &mut own };
+            let Some(&position) = list.split_off_first() else {
+                break;
+            };
+            let rule = plan.rule(position);
+            let visible = from_above || above.is_none_or(|above| rule.sees_beneath(above.function));
+            if !visible
+                || !rule
+                    .filters
+                    .iter()
+                    .all(|f| f.holds(call, self.task.as_ref(), &stack))
+            {
+                continue;
+            }
+            let n = rule.tally.matched.0.fetch_add(1, Relaxed) + 1;
+            if may_fire && winner.is_none() && fires(rule, plan.seed, n, &mut self.bursts) {
+                let named = above
+                    .filter(|_| from_above)
+                    .map_or(function, |above| above.function);
+                winner = Some((rule, n, named));
+            }
+        }
+        let (rule, n, named) = winner?;
+        Some(Shot::new(
+            self.engine,
+            &self.plan,
+            rule,
+            n,
+            named,
+            self.task,
+        ))
+    }
+}
+
+#[inline]
+fn fires(rule: &Arc<Rule>, seed: u64, n: u64, bursts: &mut Vec<(Arc<Rule>, u64)>) -> bool {
+    let burst = bursts
+        .iter()
+        .position(|(bursting, _)| Arc::ptr_eq(bursting, rule));
+    (burst.is_some() || rule.trigger.fires(seed, n)) && take_turn(rule, burst, bursts)
+}
+
+fn take_turn(rule: &Arc<Rule>, burst: Option<usize>, bursts: &mut Vec<(Arc<Rule>, u64)>) -> bool {
+    if !rule.has_started() || !rule.reserve() {
+        return false;
+    }
+    let left = burst.map_or(rule.spec.burst.unwrap_or(1), |at| bursts.swap_remove(at).1) - 1;
+    if left > 0 {
+        bursts.push((Arc::clone(rule), left));
+    }
+    true
+}

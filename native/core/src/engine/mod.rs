@@ -1,0 +1,223 @@
+//! The rules in force, their counts, and the decision for each call.
+//!
+//! Control calls build a new [`Plan`] under one mutex and publish it. Intercepted calls read it
+//! through their thread's [`Lane`], with no lock.
+
+mod call;
+pub mod cluster;
+mod control;
+mod file;
+mod filter;
+mod lane;
+mod plan;
+mod rule;
+mod shot;
+mod tally;
+mod trigger;
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use arc_swap::ArcSwap;
+use rand::TryRng;
+
+pub use self::call::Call;
+use self::cluster::{Claims, Role};
+pub use self::control::Status;
+pub use self::lane::{Above, Lane};
+use self::plan::Settings;
+pub use self::plan::{Plan, Slot, beneath};
+use self::rule::{Origin, Rule};
+pub use self::shot::Shot;
+pub use self::tally::{Count, Counts};
+use self::tally::{History, Tally, decrement};
+use crate::config::MAX_RULES;
+use crate::journal::Journal;
+use crate::{Error, Event, RuleSpec};
+
+/// What the engine needs from the process that it lives in.
+pub trait Host: Send + Sync {
+    /// Starts to report the calls that `plan` watches, besides those reported already.
+    fn arm(&self, plan: &Plan) -> Result<(), Error>;
+
+    /// `plan` is in force: stops reporting every other call.
+    fn settle(&self, plan: &Plan);
+
+    /// Hides these positions of the visible GPUs, unless they are hidden already.
+    fn exclude_gpus(&self, positions: &[u32]) -> Result<(), Error>;
+
+    fn spawn(&self, name: &str, work: Box<dyn FnOnce() + Send>) -> std::io::Result<()>;
+}
+
+/// Locks that are held across `fork` are std's: a parking_lot lock may be handed to a waiting
+/// thread that does not exist in the child.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What only control calls touch.
+#[derive(Default)]
+struct State {
+    history: History,
+    last_id: u64,
+    /// The process that last changed the settings. A forked child did not set its parent's rules.
+    pid: u32,
+    /// Why the latest attempt to arm failed.
+    unarmed: Option<Error>,
+    logged_seed: Option<u64>,
+    file: file::Loaded,
+    cluster: cluster::State,
+}
+
+impl State {
+    fn compile(&mut self, spec: RuleSpec, origin: Origin, role: &Role) -> Result<Arc<Rule>, Error> {
+        self.last_id += 1;
+        let rule = Rule::new(spec, origin, self.last_id)?;
+        self.cluster.admit(&rule, role)?;
+        Ok(Arc::new(rule))
+    }
+}
+
+/// One per process.
+pub struct Engine {
+    host: Box<dyn Host>,
+    plan: ArcSwap<Plan>,
+    /// The plan's generation, which lanes poll.
+    generation: AtomicU64,
+    state: Mutex<State>,
+    journal: Mutex<Journal>,
+    injected: AtomicU64,
+    claims: Claims,
+    gate: OnceLock<fn() -> bool>,
+    process: OnceLock<String>,
+}
+
+impl Engine {
+    pub fn new(host: Box<dyn Host>) -> Self {
+        // 53 bits, so that the seed survives JSON readers that know only doubles.
+        let seed = rand::rngs::SysRng.try_next_u64().unwrap_or_default() >> 11;
+        Self {
+            host,
+            plan: ArcSwap::from_pointee(Plan::unarmed(
+                Settings {
+                    seed,
+                    ..Settings::default()
+                },
+                0,
+            )),
+            generation: AtomicU64::new(0),
+            state: Mutex::default(),
+            journal: Mutex::default(),
+            injected: AtomicU64::new(0),
+            claims: Claims::default(),
+            gate: OnceLock::new(),
+            process: OnceLock::new(),
+        }
+    }
+
+    /// The plan in force.
+    pub fn plan(&self) -> Arc<Plan> {
+        self.plan.load_full()
+    }
+
+    /// Keeps every other thread out of the engine while the guard lives, for `fork`.
+    pub fn freeze(&self) -> impl Sized {
+        (lock(&self.state), lock(&self.journal))
+    }
+
+    fn update<T>(
+        &self,
+        change: impl FnOnce(&mut Settings, &mut State) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.update_locked(&mut lock(&self.state), change)
+    }
+
+    /// Changes the settings as a whole, or not at all if they cannot be armed.
+    fn update_locked<T>(
+        &self,
+        state: &mut State,
+        change: impl FnOnce(&mut Settings, &mut State) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (old, known_ids) = (self.plan(), state.last_id);
+        let mut settings = old.settings.clone();
+        let result = change(&mut settings, state)?;
+        if settings.rules.len() > MAX_RULES {
+            return Err(Error::Invalid(format!(
+                "at most {MAX_RULES} rules can be in force"
+            )));
+        }
+        let Settings { stuck, rules, .. } = &mut settings;
+        stuck.retain(|(rule, _)| rules.iter().any(|kept| Arc::ptr_eq(kept, rule)));
+
+        let new = Arc::new(self.arm(settings, &old, state)?);
+        if let (Some(ledger), Some(limit)) = (new.ledger(), new.settings.memory_limit) {
+            ledger.set_limit(limit);
+        }
+        log::set_max_level(new.settings.log_level.filter());
+        self.plan.store(Arc::clone(&new));
+        self.generation.store(new.generation, Release);
+        state.follow(&old, &new, known_ids);
+        self.host.settle(&new);
+        Ok(result)
+    }
+
+    fn arm(&self, settings: Settings, old: &Plan, state: &mut State) -> Result<Plan, Error> {
+        if settings.role == Role::Driver {
+            return Ok(Plan::unarmed(settings, old.generation + 1));
+        }
+        let plan = Plan::armed(settings, old);
+        state.unarmed = self.host.arm(&plan).err();
+        match state.unarmed.clone() {
+            None => Ok(plan),
+            // These rules may be meant for the executors of a SparkContext that is yet to come.
+            Some(_) if plan.settings.role == Role::Idle => {
+                Ok(Plan::unarmed(plan.settings, plan.generation))
+            }
+            Some(error) => {
+                self.host.settle(old);
+                Err(error)
+            }
+        }
+    }
+
+    fn record(&self, tally: &Tally, event: Event) {
+        tally.injected.fetch_add(1, Relaxed);
+        self.injected.fetch_add(1, Relaxed);
+        lock(&self.journal).record(event);
+    }
+
+    fn unrecord(&self, tally: &Tally) {
+        decrement(&tally.injected);
+        decrement(&self.injected);
+        lock(&self.journal).retract(&tally.name);
+    }
+}
+
+impl State {
+    /// Brings the history up to a newly published plan. Rules past `known_ids` are new.
+    fn follow(&mut self, old: &Plan, new: &Plan, known_ids: u64) {
+        let Settings { rules, seed, .. } = &new.settings;
+        rules
+            .iter()
+            .for_each(|rule| rule.tally.planned.store(new.generation, Relaxed));
+        for rule in &old.settings.rules {
+            if rule.tally.planned.load(Relaxed) != new.generation {
+                self.history.retire(&rule.tally);
+                self.cluster.retire(rule);
+            }
+        }
+        for rule in rules.iter().filter(|rule| rule.tally.id > known_ids) {
+            self.history.add(&rule.tally);
+            log::debug!(
+                "set {}",
+                serde_json::to_string(&rule.spec).unwrap_or_default()
+            );
+        }
+        if !rules.is_empty() && self.logged_seed.replace(*seed) != Some(*seed) {
+            log::info!("seed {seed}");
+        }
+        self.cluster.version += 1;
+        self.pid = std::process::id();
+    }
+}

@@ -1,0 +1,259 @@
+//! An immutable snapshot of the settings, indexed by function for the hot path.
+
+use std::sync::Arc;
+
+use super::Call;
+use super::cluster::Role;
+use super::rule::{Origin, Rule};
+use crate::catalogue::{self, Api, FnId, FnSet, Group};
+use crate::config::LogLevel;
+use crate::hash::stable_hash;
+use crate::memory::Ledger;
+
+/// Everything that users set.
+#[derive(Clone, Default)]
+pub(super) struct Settings {
+    pub rules: Vec<Arc<Rule>>,
+    /// The `sticky` rules that have fired, with their codes.
+    pub stuck: Vec<(Arc<Rule>, i32)>,
+    pub seed: u64,
+    pub label: Option<String>,
+    pub log_level: LogLevel,
+    pub memory_limit: Option<u64>,
+    pub excluded_gpus: Vec<u32>,
+    pub observed: FnSet,
+    pub role: Role,
+    /// Rules with a lower id wait for Spark's first task.
+    pub held_below: u64,
+}
+
+impl Settings {
+    fn arms(&self, rule: &Rule) -> bool {
+        let own =
+            matches!(self.role, Role::Executor(_)) && !matches!(rule.origin, Origin::Driver(_));
+        let held = rule.tally.id < self.held_below && !rule.spec.during_startup && !own;
+        let executor = rule.spec.executor.as_deref();
+        rule.env_holds && !held && executor.is_none_or(|id| Some(id) == self.role.executor())
+    }
+}
+
+/// What the plan holds for one function.
+#[derive(Clone, Copy, Default)]
+pub struct Slot {
+    /// The generation since which the function has been watched without a break; 0 if it is not.
+    since: u64,
+    /// Its rules, as a range of `Plan::index`.
+    start: u32,
+    end: u32,
+    /// For a runtime call: an earlier rule names the driver call beneath, so to keep the order
+    /// of rules all are decided there.
+    pub deferred: bool,
+    pub observed: bool,
+    pub sticky: bool,
+    pub memory: bool,
+}
+
+impl Slot {
+    pub fn is_watched(&self) -> bool {
+        self.since != 0
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.start != self.end
+    }
+}
+
+pub struct Plan {
+    pub generation: u64,
+    pub(super) settings: Settings,
+    /// The seed of this process's draws.
+    pub(super) seed: u64,
+    slots: Box<[Slot; FnId::COUNT]>,
+    /// Positions in `settings.rules`, in order within each slot.
+    index: Vec<u16>,
+    watched: FnSet,
+    real_exceptions: bool,
+    ledger: Option<Arc<Ledger>>,
+}
+
+/// The driver calls that may do the work of a runtime call.
+pub fn beneath(function: FnId) -> impl Iterator<Item = FnId> {
+    let group = function
+        .info()
+        .group
+        .filter(|_| function.api() == Api::Runtime);
+    group.into_iter().flat_map(|group| {
+        let members = catalogue::functions().filter(move |f| f.group == Some(group));
+        members.map(|f| f.id).filter(|id| id.api() == Api::Driver)
+    })
+}
+
+impl Plan {
+    /// A plan that watches nothing.
+    pub(super) fn unarmed(settings: Settings, generation: u64) -> Self {
+        let seed = match &settings.role {
+            Role::Executor(id) => stable_hash(&(settings.seed, id)),
+            _ => settings.seed,
+        };
+        Self {
+            generation,
+            settings,
+            seed,
+            slots: vec![Slot::default(); FnId::COUNT]
+                .try_into()
+                .ok()
+                .expect("the length is right"),
+            index: Vec::new(),
+            watched: FnSet::default(),
+            real_exceptions: false,
+            ledger: None,
+        }
+    }
+
+    pub(super) fn armed(settings: Settings, previous: &Self) -> Self {
+        let mut plan = Self::unarmed(settings, previous.generation + 1);
+        plan.index_rules();
+        plan.defer_for_order();
+        let (stuck, limited) = (
+            !plan.settings.stuck.is_empty(),
+            plan.settings.memory_limit.is_some(),
+        );
+        plan.ledger = limited.then(|| previous.ledger.clone().unwrap_or_default());
+        for (index, slot) in plan.slots.iter_mut().enumerate() {
+            let id = FnId::from_index(index);
+            slot.observed = plan.settings.observed.contains(id);
+            slot.sticky = stuck && id.info().needs_device;
+            slot.memory = limited && id.info().memory().is_some();
+            if slot.has_rules() || slot.observed || slot.sticky || slot.memory {
+                plan.watched.insert(id);
+            }
+            if plan.watched.contains(id) {
+                let before = previous.slots[index];
+                slot.since = if before.is_watched() {
+                    before.since
+                } else {
+                    plan.generation
+                };
+            }
+        }
+        plan
+    }
+
+    /// A counting sort of the armed rules by function.
+    fn index_rules(&mut self) {
+        let rules = self.settings.rules.iter().zip(0..);
+        let armed: Vec<_> = rules.filter(|(rule, _)| self.settings.arms(rule)).collect();
+        for (rule, _) in &armed {
+            rule.calls
+                .iter()
+                .for_each(|id| self.slots[id.index()].end += 1);
+            rule.above.iter().for_each(|above| self.watched |= above);
+            self.real_exceptions |= rule.spec.fault.exception_code().is_some();
+        }
+        let mut total = 0;
+        for slot in self.slots.iter_mut() {
+            let count = slot.end;
+            (slot.start, slot.end) = (total, total);
+            total += count;
+        }
+        self.index = vec![0; total as usize];
+        for (rule, position) in armed {
+            for id in &rule.calls {
+                let slot = &mut self.slots[id.index()];
+                self.index[slot.end as usize] = position;
+                slot.end += 1;
+            }
+        }
+    }
+
+    fn defer_for_order(&mut self) {
+        let mut members: [[Vec<FnId>; 2]; Group::ALL.len()] = Default::default();
+        for id in (0..FnId::COUNT)
+            .map(FnId::from_index)
+            .filter(|&id| self.slot(id).has_rules())
+        {
+            if let Some(group) = id.info().group {
+                members[group as usize][usize::from(id.api() == Api::Runtime)].push(id);
+            }
+        }
+        for [drivers, runtimes] in members {
+            let mut group_is_watched = false;
+            for runtime in runtimes {
+                let last = self.positions(runtime).last().copied().unwrap_or(0);
+                let earlier = |&driver| {
+                    self.positions(driver)
+                        .iter()
+                        .take_while(move |&&p| p < last)
+                };
+                if drivers
+                    .iter()
+                    .flat_map(earlier)
+                    .any(|&p| self.rule(p).sees_beneath(runtime))
+                {
+                    self.slots[runtime.index()].deferred = true;
+                    if !std::mem::replace(&mut group_is_watched, true) {
+                        self.watched.extend(beneath(runtime));
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn slot(&self, function: FnId) -> &Slot {
+        &self.slots[function.index()]
+    }
+
+    #[inline]
+    pub(super) fn positions(&self, function: FnId) -> &[u16] {
+        let slot = self.slot(function);
+        &self.index[slot.start as usize..slot.end as usize]
+    }
+
+    #[inline]
+    pub(super) fn rule(&self, position: u16) -> &Arc<Rule> {
+        &self.settings.rules[usize::from(position)]
+    }
+
+    /// The functions that an interceptor must report.
+    pub fn watched(&self) -> &FnSet {
+        &self.watched
+    }
+
+    /// Whether a call that began under `generation` is sure to report its end.
+    #[inline]
+    pub fn has_watched(&self, function: FnId, generation: u64) -> bool {
+        (1..=generation).contains(&self.slot(function).since)
+    }
+
+    /// The name of an armed rule all of whose calls are among `lost`, if there is one.
+    pub fn rule_within(&self, lost: &FnSet) -> Option<&str> {
+        let mut armed = self
+            .settings
+            .rules
+            .iter()
+            .filter(|rule| self.settings.arms(rule));
+        armed
+            .find(|rule| rule.calls.iter().all(|&id| lost.contains(id)))
+            .map(|rule| rule.name())
+    }
+
+    pub fn has_real_exceptions(&self) -> bool {
+        self.real_exceptions
+    }
+
+    /// The books of the memory limit, if there is one.
+    pub fn ledger(&self) -> Option<&Arc<Ledger>> {
+        self.ledger.as_ref()
+    }
+
+    /// The simulated sticky error that this call must return, if any.
+    pub fn sticky_code(&self, call: &impl Call) -> Option<i32> {
+        let on_device = |rule: &Rule| rule.spec.device.is_none_or(|d| call.device() == Some(d));
+        self.settings
+            .stuck
+            .iter()
+            .find(|(rule, _)| on_device(rule))
+            .map(|&(_, code)| code)
+    }
+}

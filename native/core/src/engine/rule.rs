@@ -1,0 +1,109 @@
+//! A rule in force: checked, resolved to functions, and counting.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::filter::Filter;
+use super::tally::Tally;
+use super::trigger::Trigger;
+use crate::catalogue::{Api, FnId, FnSet};
+use crate::{Error, RuleSpec};
+
+/// Who set a rule, and so who may replace it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    File,
+    Api,
+    /// Spark's driver, where the rule has this id.
+    Driver(u64),
+}
+
+pub(super) struct Rule {
+    pub spec: Arc<RuleSpec>,
+    pub origin: Origin,
+    pub tally: Arc<Tally>,
+    /// Where the rule matches.
+    pub calls: Box<[FnId]>,
+    /// The runtime calls under which it leaves driver calls alone: those that it matches, since
+    /// an application call is one match, and those in `except`.
+    pub above: Option<Box<FnSet>>,
+    pub filters: Vec<Filter>,
+    pub trigger: Trigger,
+    /// Whether the `env` filter holds in this process.
+    pub env_holds: bool,
+    starts: Option<Instant>,
+    /// On an executor: the driver has said that the budget is spent.
+    pub spent: AtomicBool,
+    /// On an executor: the matches that the driver has been told of.
+    pub reported: AtomicU64,
+}
+
+impl Rule {
+    pub fn new(spec: RuleSpec, origin: Origin, id: u64) -> Result<Self, Error> {
+        let calls = spec.check().map_err(Error::Invalid)?;
+        let mut spec = spec.canonical();
+        let name = spec.name.take().unwrap_or_else(|| spec.made_up_name(id));
+        spec.name = Some(name.clone());
+
+        let mut above = spec.excepted();
+        above |= &calls;
+        let above: FnSet = above.iter().filter(|id| id.api() == Api::Runtime).collect();
+        let nests = !above.is_empty() && calls.iter().any(|id| id.api() == Api::Driver);
+        let wait = Duration::from_millis(spec.after_millis);
+        Ok(Self {
+            origin,
+            tally: Arc::new(Tally {
+                name,
+                id,
+                must_fire: spec.must_fire(),
+                ..Tally::default()
+            }),
+            calls: calls.iter().collect(),
+            above: nests.then(|| Box::new(above)),
+            filters: Filter::of(&spec),
+            trigger: Trigger::new(&spec),
+            env_holds: spec
+                .env
+                .iter()
+                .all(|(k, v)| std::env::var_os(k).is_some_and(|set| set == **v)),
+            starts: (!wait.is_zero()).then(|| Instant::now() + wait),
+            spent: AtomicBool::new(false),
+            reported: AtomicU64::new(0),
+            spec: Arc::new(spec),
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.tally.name
+    }
+
+    /// Whether the rule may match the driver calls that this runtime call makes.
+    #[inline]
+    pub fn sees_beneath(&self, runtime: FnId) -> bool {
+        self.above
+            .as_ref()
+            .is_none_or(|above| !above.contains(runtime))
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.starts.is_none_or(|starts| Instant::now() >= starts)
+    }
+
+    /// The `times` that this process enforces. Spark's driver keeps the application's budget.
+    pub fn budget(&self) -> u64 {
+        let shared = matches!(self.origin, Origin::Driver(_)) && !self.spec.per_executor;
+        self.spec.times.filter(|_| !shared).unwrap_or(u64::MAX)
+    }
+
+    /// Claims one injection from the budget.
+    pub fn reserve(&self) -> bool {
+        let take = |taken| (taken < self.budget()).then_some(taken + 1);
+        !self.spent.load(Relaxed)
+            && self
+                .tally
+                .reserved
+                .fetch_update(Relaxed, Relaxed, take)
+                .is_ok()
+    }
+}

@@ -1,0 +1,172 @@
+//! A rule has fired: from the reserved injection to its count and its event.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+
+use super::rule::{Origin, Rule};
+use super::tally::decrement;
+use super::{Call, Engine, Plan};
+use crate::catalogue::FnId;
+use crate::catalogue::codes::Code;
+use crate::{Event, Fault, RuleSpec, Task};
+
+const ECC_UNCORRECTABLE: Code = Code::Cuda(214);
+
+/// One injection, held against the rule's budget. Dropped without `commit`, it goes back.
+pub struct Shot(Box<Inner>);
+
+struct Inner {
+    engine: &'static Engine,
+    plan: Arc<Plan>,
+    rule: Arc<Rule>,
+    n: u64,
+    function: FnId,
+    task: Option<Task>,
+    committed: bool,
+}
+
+impl Shot {
+    #[cold]
+    pub(super) fn new(
+        engine: &'static Engine,
+        plan: &Arc<Plan>,
+        rule: &Arc<Rule>,
+        n: u64,
+        function: FnId,
+        task: Option<Task>,
+    ) -> Self {
+        let (plan, rule) = (Arc::clone(plan), Arc::clone(rule));
+        Self(Box::new(Inner {
+            engine,
+            plan,
+            rule,
+            n,
+            function,
+            task,
+            committed: false,
+        }))
+    }
+
+    pub fn spec(&self) -> &RuleSpec {
+        &self.0.rule.spec
+    }
+
+    /// The code that goes with the fault, if it has one.
+    pub fn code(&self) -> Option<Code> {
+        let spec = self.spec();
+        match spec.fault {
+            Fault::Error => spec
+                .code
+                .or_else(|| Some(self.0.function.info().default_code())),
+            Fault::Sticky => spec.code.or(Some(ECC_UNCORRECTABLE)),
+            fault => fault.exception_code().map(Code::Cuda),
+        }
+    }
+
+    /// The bits that `corrupt` flips in a destination of this size, as sorted bit offsets.
+    pub fn bits(&self, bytes: u64) -> Vec<u64> {
+        let Inner { plan, rule, n, .. } = &*self.0;
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(rule.trigger.draw(plan.seed, *n));
+        let all = bytes.saturating_mul(8);
+        let wanted = rule.spec.bits.unwrap_or(1).min(all);
+        let chosen = rand::seq::index::sample(&mut random, all as usize, wanted as usize);
+        let mut bits: Vec<_> = chosen.iter().map(|bit| bit as u64).collect();
+        bits.sort_unstable();
+        bits
+    }
+
+    /// Counts the injection and records its event. The fault must follow if and only if this
+    /// returns true: the rule may be gone by now, or Spark's driver may refuse.
+    #[must_use]
+    pub fn commit(&mut self, call: &impl Call, flipped: Option<Vec<u64>>) -> bool {
+        let Inner { engine, rule, .. } = &*self.0;
+        if rule.tally.retired.load(Relaxed) || engine.gate.get().is_some_and(|open| !open()) {
+            return false;
+        }
+        let event = self.event(call, flipped);
+        if let Origin::Driver(id) = rule.origin
+            && !engine.claim(rule, id, &event)
+        {
+            return false;
+        }
+        engine.record(&rule.tally, event);
+        self.0.committed = true;
+        true
+    }
+
+    /// Takes back a committed injection whose fault did not take effect.
+    pub fn retract(mut self) {
+        let Inner { engine, rule, .. } = &*self.0;
+        engine.unrecord(&rule.tally);
+        if let Origin::Driver(id) = rule.origin {
+            engine.claims.refund(rule.name(), id);
+        }
+        self.0.committed = false;
+    }
+
+    /// Starts the simulated sticky error of a committed shot.
+    pub fn stick(&self, code: i32) {
+        let Inner { engine, rule, .. } = &*self.0;
+        let stuck = engine.update(|settings, _| {
+            if !settings
+                .stuck
+                .iter()
+                .any(|(stuck, _)| Arc::ptr_eq(stuck, rule))
+            {
+                settings.stuck.push((Arc::clone(rule), code));
+            }
+            Ok(())
+        });
+        if let Err(error) = stuck {
+            log::error!(
+                "the error of rule {:?} cannot be made sticky: {error}",
+                rule.name()
+            );
+        }
+    }
+
+    fn event(&self, call: &impl Call, flipped: Option<Vec<u64>>) -> Event {
+        let Inner {
+            engine,
+            plan,
+            rule,
+            n,
+            function,
+            task,
+            ..
+        } = &*self.0;
+        Event {
+            time: humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
+            pid: std::process::id(),
+            thread: call.thread().text().to_owned(),
+            rule: rule.name().to_owned(),
+            n: *n,
+            call: function.info().name.to_owned(),
+            fault: rule.spec.fault,
+            code: self.code().map(|code| code.number()),
+            seed: plan.settings.seed,
+            kernel: call.kernel().map(|name| name.text().to_owned()),
+            bytes: call.bytes(),
+            device: call.device(),
+            path: call.path().map(str::to_owned),
+            flipped,
+            process: engine.process.get().cloned(),
+            executor: plan.settings.role.executor().map(str::to_owned),
+            task: *task,
+            label: plan.settings.label.clone(),
+            spec: Some(Arc::clone(&rule.spec)),
+        }
+    }
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        if !self.committed {
+            decrement(&self.rule.tally.reserved);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Counts, which outlive their rules.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+
+use crate::config::MAX_RULES;
+
+/// A reading of one rule's counts.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Count {
+    pub name: String,
+    /// Tells apart the settings of one name.
+    pub id: u64,
+    pub matched: u64,
+    pub injected: u64,
+    /// Whether the rule is still in force.
+    pub active: bool,
+    /// Whether it is a failure if the rule never fires.
+    pub must_fire: bool,
+}
+
+/// A reading of every count.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Counts {
+    pub injected: u64,
+    pub rules: Vec<Count>,
+}
+
+/// Keeps a counter that every thread writes off the cache line of what they only read.
+#[derive(Default)]
+#[repr(align(64))]
+pub(super) struct Alone(pub AtomicU64);
+
+/// The counters of one setting of a rule.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub matched: Alone,
+    pub name: String,
+    pub id: u64,
+    pub must_fire: bool,
+    pub injected: AtomicU64,
+    /// Injections made or about to be, held against `times`.
+    pub reserved: AtomicU64,
+    pub retired: AtomicBool,
+    /// The generation of the latest plan that has the rule.
+    pub planned: AtomicU64,
+}
+
+/// Takes one off, unless a reset came in between.
+pub(super) fn decrement(counter: &AtomicU64) {
+    let _ = counter.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
+}
+
+impl Tally {
+    pub fn read(&self) -> Count {
+        Count {
+            name: self.name.clone(),
+            id: self.id,
+            injected: self.injected.load(Relaxed),
+            matched: self.matched.0.load(Relaxed),
+            active: !self.retired.load(Relaxed),
+            must_fire: self.must_fire,
+        }
+    }
+}
+
+/// The tallies of the rules in force, and a bounded number of earlier ones.
+#[derive(Default)]
+pub(super) struct History {
+    latest: HashMap<String, Arc<Tally>>,
+    /// Those of `latest` that are retired, by id.
+    removed: BTreeMap<u64, Arc<Tally>>,
+    /// Earlier settings of a name, for handles that are still open.
+    replaced: VecDeque<Arc<Tally>>,
+}
+
+impl History {
+    const MAX_REPLACED: usize = 1000;
+
+    pub fn add(&mut self, tally: &Arc<Tally>) {
+        if let Some(earlier) = self.latest.insert(tally.name.clone(), Arc::clone(tally)) {
+            self.removed.remove(&earlier.id);
+            self.replaced.push_front(earlier);
+            self.replaced.truncate(Self::MAX_REPLACED);
+        }
+    }
+
+    pub fn retire(&mut self, tally: &Arc<Tally>) {
+        tally.retired.store(true, Relaxed);
+        self.removed.insert(tally.id, Arc::clone(tally));
+        if self.removed.len() > MAX_RULES
+            && let Some((_, oldest)) = self.removed.pop_first()
+        {
+            self.latest.remove(&oldest.name);
+        }
+    }
+
+    /// The setting `id` of a name, or its latest.
+    pub fn find(&self, name: &str, id: Option<u64>) -> Option<&Arc<Tally>> {
+        let mut settings = self.latest.get(name).into_iter().chain(&self.replaced);
+        settings.find(|tally| tally.name == name && id.is_none_or(|id| id == tally.id))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.latest.keys().map(String::as_str)
+    }
+
+    /// The latest setting of each name, oldest first.
+    pub fn read(&self) -> Vec<Count> {
+        let mut counts: Vec<_> = self.latest.values().map(|tally| tally.read()).collect();
+        counts.sort_unstable_by_key(|count| count.id);
+        counts
+    }
+}

@@ -1,0 +1,66 @@
+//! The record of one injection.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Fault, RuleSpec};
+
+/// The Spark task that a thread is running.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Task {
+    pub stage: u64,
+    pub partition: u64,
+    pub attempt: u64,
+    pub id: u64,
+}
+
+/// One injection: a line of the events file.
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// RFC 3339, in UTC.
+    pub time: String,
+    pub pid: u32,
+    pub thread: String,
+    pub rule: String,
+    /// Which of the rule's matches this was, counted from 1.
+    pub n: u64,
+    pub call: String,
+    pub fault: Fault,
+    #[serialize_always]
+    pub code: Option<i32>,
+    pub seed: u64,
+    pub kernel: Option<String>,
+    pub bytes: Option<u64>,
+    pub device: Option<u32>,
+    pub path: Option<String>,
+    /// The flipped bits: 8 times the byte's offset in the destination, plus the bit's number.
+    pub flipped: Option<Vec<u64>>,
+    /// Under the command line: which process of the run this was, the same in every run.
+    pub process: Option<String>,
+    pub executor: Option<String>,
+    pub task: Option<Task>,
+    pub label: Option<String>,
+    /// The rule itself, so that the event can be replayed.
+    pub spec: Option<Arc<RuleSpec>>,
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "injected {}", self.fault)?;
+        if let Some(code) = self.code {
+            write!(f, " {code}")?;
+        }
+        write!(
+            f,
+            " into {} (rule {:?}, match {}",
+            self.call, self.rule, self.n
+        )?;
+        if let Some(executor) = &self.executor {
+            write!(f, ", executor {executor}")?;
+        }
+        f.write_str(")")
+    }
+}

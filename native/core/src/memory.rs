@@ -1,0 +1,211 @@
+//! The books of `memoryLimit`: the live bytes on each device.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+/// Bytes that count against a device's limit.
+#[derive(Debug, Clone, Copy)]
+pub struct Charge {
+    pub bytes: u64,
+    pub device: u32,
+}
+
+/// A live allocation. One that is not stream-ordered dies with its context.
+#[derive(Debug, Clone, Copy)]
+pub struct Allocation {
+    pub charge: Charge,
+    pub context: Option<usize>,
+}
+
+/// The limit and its use, for `status`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Usage {
+    pub limit: u64,
+    /// Live bytes, over all devices.
+    pub used: u64,
+    /// How many allocations were failed.
+    pub refused: u64,
+}
+
+/// Physical memory lives until its last handle is released and its last mapping is gone.
+struct Physical {
+    charge: Charge,
+    handle: u64,
+    handles: u32,
+    mappings: u32,
+}
+
+#[derive(Default)]
+struct Books {
+    limit: u64,
+    refused: u64,
+    used: FxHashMap<u32, u64>,
+    allocations: FxHashMap<u64, Allocation>,
+    /// Keyed by a serial number, since the driver may reuse a released handle.
+    physical: FxHashMap<u64, Physical>,
+    serial: u64,
+    by_handle: FxHashMap<u64, u64>,
+    by_address: BTreeMap<u64, u64>,
+}
+
+impl Books {
+    fn give_back(&mut self, charge: Charge) {
+        *self.used.entry(charge.device).or_default() -= charge.bytes;
+    }
+
+    fn change_physical(&mut self, serial: u64, change: impl FnOnce(&mut Physical)) {
+        let Some(memory) = self.physical.get_mut(&serial) else {
+            return;
+        };
+        change(memory);
+        if memory.handles > 0 {
+            return;
+        }
+        let (charge, handle, mappings) = (memory.charge, memory.handle, memory.mappings);
+        if self.by_handle.get(&handle) == Some(&serial) {
+            self.by_handle.remove(&handle);
+        }
+        if mappings == 0 {
+            self.physical.remove(&serial);
+            self.give_back(charge);
+        }
+    }
+}
+
+/// Bytes are reserved before the driver allocates them, so the limit is exact under threads.
+#[derive(Default)]
+pub struct Ledger(Mutex<Books>);
+
+impl Ledger {
+    pub(crate) fn set_limit(&self, limit: u64) {
+        self.0.lock().limit = limit;
+    }
+
+    pub fn usage(&self) -> Usage {
+        let books = self.0.lock();
+        Usage {
+            limit: books.limit,
+            used: books.used.values().sum(),
+            refused: books.refused,
+        }
+    }
+
+    /// The free and the total bytes that `device` seems to have.
+    pub fn info(&self, device: u32) -> (u64, u64) {
+        let books = self.0.lock();
+        (
+            books
+                .limit
+                .saturating_sub(books.used.get(&device).copied().unwrap_or(0)),
+            books.limit,
+        )
+    }
+
+    /// Takes the bytes, unless that would pass the limit.
+    pub fn reserve(&self, charge: Charge) -> bool {
+        let books = &mut *self.0.lock();
+        let used = books.used.entry(charge.device).or_default();
+        let after = used
+            .checked_add(charge.bytes)
+            .filter(|&after| after <= books.limit);
+        match after {
+            Some(after) => *used = after,
+            None => books.refused += 1,
+        }
+        after.is_some()
+    }
+
+    /// Returns reserved bytes.
+    pub fn give_back(&self, charge: Charge) {
+        self.0.lock().give_back(charge);
+    }
+
+    /// Books reserved bytes under their address.
+    pub fn allocated(&self, address: u64, allocation: Allocation) {
+        let mut books = self.0.lock();
+        if let Some(gone) = books.allocations.insert(address, allocation) {
+            books.give_back(gone.charge);
+        }
+    }
+
+    /// Takes an allocation off its address before the driver can hand that out again. Its bytes
+    /// stay reserved.
+    pub fn take(&self, address: u64) -> Option<Allocation> {
+        self.0.lock().allocations.remove(&address)
+    }
+
+    /// Gives back every allocation that died with its context.
+    pub fn drop_contexts(&self, died: impl Fn(usize, u32) -> bool) {
+        let mut books = self.0.lock();
+        let dead =
+            |_: &u64, a: &mut Allocation| a.context.is_some_and(|c| died(c, a.charge.device));
+        let gone: Vec<_> = books.allocations.extract_if(dead).collect();
+        gone.into_iter()
+            .for_each(|(_, allocation)| books.give_back(allocation.charge));
+    }
+
+    /// Books reserved bytes of physical memory under their handle.
+    pub fn created(&self, handle: u64, charge: Charge) {
+        let mut books = self.0.lock();
+        books.serial += 1;
+        let serial = books.serial;
+        books.physical.insert(
+            serial,
+            Physical {
+                charge,
+                handle,
+                handles: 1,
+                mappings: 0,
+            },
+        );
+        books.by_handle.insert(handle, serial);
+    }
+
+    /// Which physical memory a handle stands for now.
+    pub fn physical(&self, handle: u64) -> Option<u64> {
+        self.0.lock().by_handle.get(&handle).copied()
+    }
+
+    pub fn retained(&self, physical: u64) {
+        self.0
+            .lock()
+            .change_physical(physical, |memory| memory.handles += 1);
+    }
+
+    pub fn released(&self, physical: u64) {
+        self.0
+            .lock()
+            .change_physical(physical, |m| m.handles = m.handles.saturating_sub(1));
+    }
+
+    pub fn mapped(&self, address: u64, physical: u64) {
+        let mut books = self.0.lock();
+        books.change_physical(physical, |memory| memory.mappings += 1);
+        books.by_address.insert(address, physical);
+    }
+
+    /// Takes the mappings in a range off their addresses, as `take` does for an allocation.
+    pub fn take_mappings(&self, address: u64, bytes: u64) -> Vec<(u64, u64)> {
+        let range = address..address.saturating_add(bytes);
+        self.0
+            .lock()
+            .by_address
+            .extract_if(range, |_, _| true)
+            .collect()
+    }
+
+    /// Ends taken mappings, or puts them back if the driver did not unmap them.
+    pub fn settle_mappings(&self, mappings: Vec<(u64, u64)>, unmapped: bool) {
+        let mut books = self.0.lock();
+        for (address, physical) in mappings {
+            if unmapped {
+                books.change_physical(physical, |memory| memory.mappings -= 1);
+            } else {
+                books.by_address.insert(address, physical);
+            }
+        }
+    }
+}
