@@ -1,3 +1,20 @@
 //! The injected library.
+//!
+//! A call flows from an interceptor (`cupti`, `cufile`) through the engine to a fault. Control
+//! flows from an `entry` point through `control` to the engine.
 
-pub mod params;
+mod control;
+mod cufile;
+mod cupti;
+mod driver;
+mod entry;
+mod faults;
+mod gpus;
+mod job;
+mod limit;
+mod loader;
+mod params;
+mod process;
+mod thread;
+
+use process::engine;

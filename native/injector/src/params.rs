@@ -164,10 +164,6 @@ impl Params<'_> {
         matches!(self.row().stream, Stream::Field(_) | Stream::Behind(..))
     }
 
-    pub fn kernel_handle(&self) -> Option<usize> {
-        self.fields.get(self.row().kernel?)
-    }
-
     /// The address and length of each run of bytes that a linear driver copy fills.
     pub fn destinations(&self) -> Vec<(u64, u64)> {
         if self.id.api() != Api::Driver || !self.id.info().is_linear_copy() {

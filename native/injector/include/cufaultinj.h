@@ -1,0 +1,69 @@
+/* cufaultinj: set CUDA faults and read their counts from C, C++ or ctypes.
+ *
+ * Every function may be called from any thread, before or after CUDA has started. Each returns
+ * UTF-8 JSON, which the caller releases with cufaultinj_free:
+ *
+ *   {"ok": VALUE}
+ *   {"error": {"kind": "invalid" or "state", "message": TEXT}}
+ *
+ * "invalid" is bad input; "state" is good input that cannot work in this process.
+ * A COUNT is {"name", "id", "matched", "injected", "active", "mustFire"}.
+ */
+#ifndef CUFAULTINJ_H
+#define CUFAULTINJ_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Puts a rule, given as JSON, in force, in the place of any with its name. Gives its COUNT. */
+char *cufaultinj_set_rule(const char *json);
+
+/* Removes a rule. Its counts stay readable. */
+char *cufaultinj_remove_rule(const char *name);
+
+/* Removes every rule. */
+char *cufaultinj_clear_rules(void);
+
+/* Gives the rules in force, in order. */
+char *cufaultinj_rules(void);
+
+/* Replaces the rules that came from a file, and no others. */
+char *cufaultinj_load_config(const char *path);
+
+/* Gives one rule's COUNT. */
+char *cufaultinj_count(const char *name);
+
+/* Gives {"injected": TOTAL, "rules": [COUNT]}. */
+char *cufaultinj_counts(void);
+
+/* Gives the latest 1,000 events. */
+char *cufaultinj_events(void);
+
+char *cufaultinj_set_seed(uint64_t seed);
+
+/* Puts a text, such as a test's name, into events. NULL takes it away. */
+char *cufaultinj_set_label(const char *label);
+
+/* Takes a size such as "4096" or "2GiB", or NULL for no limit. Gives the limit before. */
+char *cufaultinj_set_memory_limit(const char *size);
+
+/* Drops every rule, count, event and limit. */
+char *cufaultinj_reset(void);
+
+/* Gives the versions, the library and CUPTI in use, and whether it is armed or why not. */
+char *cufaultinj_status(void);
+
+/* Any of the above as one request, such as {"op": "removeRule", "name": "oom"}. */
+char *cufaultinj_call(const char *request);
+
+/* Releases a reply. NULL is allowed. */
+void cufaultinj_free(char *reply);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,246 @@
+//! The requests that the C and Java entry points share: JSON in, JSON out.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use cufaultinj_core::config::Size;
+use cufaultinj_core::engine::Status;
+use cufaultinj_core::engine::cluster::Role;
+use cufaultinj_core::{Error, RuleSpec, Task};
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Number, json};
+
+use crate::cupti::library::{self, InUse};
+use crate::thread::{self, Thread};
+use crate::{driver, engine, loader, process};
+
+#[derive(Deserialize)]
+#[serde(
+    tag = "op",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase",
+    deny_unknown_fields
+)]
+enum Request {
+    CheckRule {
+        rule: String,
+    },
+    SetRule {
+        rule: String,
+    },
+    RemoveRule {
+        name: String,
+        id: Option<u64>,
+    },
+    ClearRules,
+    Reset,
+    Rules,
+    LoadConfig {
+        path: PathBuf,
+    },
+    /// With `peek`, an executor's failure stays for the next read.
+    Count {
+        name: String,
+        id: Option<u64>,
+        peek: Option<bool>,
+    },
+    Counts {
+        peek: Option<bool>,
+    },
+    /// The total of `Counts`, without its list.
+    Injected {
+        peek: Option<bool>,
+    },
+    Events,
+    /// Java's seeds are signed.
+    SetSeed {
+        seed: Number,
+    },
+    SetLabel {
+        label: Option<String>,
+    },
+    SetMemoryLimit {
+        size: Option<Size>,
+    },
+    Status,
+    ThreadId,
+
+    // Spark's plugin; see `cufaultinj_core::engine::cluster`.
+    SetRole {
+        role: String,
+        executor: Option<String>,
+        first: Option<bool>,
+        files: Option<PathBuf>,
+    },
+    SetTask {
+        task: Option<Task>,
+    },
+    Export {
+        since: u64,
+    },
+    Import {
+        snapshot: String,
+    },
+    NextClaim {
+        wait_millis: u32,
+    },
+    Grant {
+        claim: String,
+    },
+    Answer {
+        ticket: u64,
+        answer: Option<String>,
+        failure: Option<String>,
+    },
+    Drain,
+    Merge {
+        report: String,
+    },
+    Fail {
+        executor: String,
+        message: String,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Reply {
+    Ok(Box<RawValue>),
+    Error(Error),
+}
+
+/// Carries out one request.
+pub fn handle(request: &[u8]) -> String {
+    let parsed =
+        serde_json::from_slice(request).map_err(|e| Error::Invalid(format!("bad request: {e}")));
+    let result = parsed.and_then(|request| {
+        let failed = || Error::State("internal error in cufaultinj; see standard error".into());
+        thread::with(|thread| run(request, thread)).ok_or_else(failed)?
+    });
+    reply(result)
+}
+
+pub fn reply(result: Result<Box<RawValue>, Error>) -> String {
+    serde_json::to_string(&result.map_or_else(Reply::Error, Reply::Ok)).unwrap_or_default()
+}
+
+fn ok(value: impl Serialize) -> Result<Box<RawValue>, Error> {
+    to_raw_value(&value).map_err(|error| Error::State(error.to_string()))
+}
+
+fn run(request: Request, thread: &mut Thread) -> Result<Box<RawValue>, Error> {
+    use Request as R;
+    let engine = engine();
+    match request {
+        // These must work whatever is wrong with the config that the environment names.
+        R::CheckRule { .. } | R::ThreadId | R::SetRole { .. } | R::Fail { .. } => {}
+        R::NextClaim { .. } | R::Answer { .. } | R::Drain | R::Status => {}
+        _ => process::start()?,
+    }
+    if let R::Count { peek, .. } | R::Counts { peek } | R::Injected { peek } = request
+        && peek != Some(true)
+    {
+        engine.check_executors()?;
+    }
+    match request {
+        R::CheckRule { rule } => ok(RuleSpec::parse(&rule)?),
+        R::SetRule { rule } => ok(engine.set_rule(RuleSpec::parse(&rule)?)?),
+        R::RemoveRule { name, id } => engine.remove_rule(&name, id).and_then(ok),
+        R::ClearRules => engine.clear_rules().and_then(ok),
+        R::Reset => engine.reset().and_then(ok),
+        R::Rules => ok(engine.rules()),
+        R::LoadConfig { path } => engine.load_config(&path).and_then(ok),
+        R::Count { name, id, .. } => ok(engine.count(&name, id)?),
+        R::Counts { .. } => ok(engine.counts()),
+        R::Injected { .. } => ok(engine.injected()),
+        R::Events => ok(engine.events()),
+        R::SetSeed { seed } => {
+            let bits = seed.as_u64().or(seed.as_i64().map(i64::cast_unsigned));
+            let bits =
+                bits.ok_or_else(|| Error::Invalid(format!("the seed {seed} is no 64-bit number")))?;
+            engine.set_seed(bits).and_then(ok)
+        }
+        R::SetLabel { label } => engine.set_label(label).and_then(ok),
+        R::SetMemoryLimit { size } => ok(engine.set_memory_limit(size.map(|size| size.0))?),
+        R::Status => ok(status(process::start().err())),
+        R::ThreadId => ok(thread.facts.id()),
+        R::SetRole {
+            role,
+            executor,
+            first,
+            files,
+        } => {
+            *library::SHIPPED_FILES.lock() = files;
+            engine
+                .set_role(parse_role(&role, executor)?, first.unwrap_or(true))
+                .and_then(ok)
+        }
+        R::SetTask { task } => {
+            thread.lane.task = task;
+            thread.facts.forget_name();
+            engine.release_held().and_then(ok)
+        }
+        R::Export { since } => {
+            let (version, snapshot) = engine.export(since);
+            ok(json!({"version": version, "snapshot": snapshot}))
+        }
+        R::Import { snapshot } => engine.import(&snapshot).and_then(ok),
+        R::NextClaim { wait_millis } => {
+            ok(engine.next_claim(Duration::from_millis(wait_millis.into())))
+        }
+        R::Grant { claim } => ok(engine.grant(&claim)?),
+        R::Answer {
+            ticket,
+            answer,
+            failure,
+        } => {
+            engine.answer(
+                ticket,
+                answer.as_deref().ok_or_else(|| failure.unwrap_or_default()),
+            );
+            ok(())
+        }
+        R::Drain => ok(engine.drain()),
+        R::Merge { report } => engine.merge(&report).and_then(ok),
+        R::Fail { executor, message } => {
+            engine.fail(&executor, &message);
+            ok(())
+        }
+    }
+}
+
+fn parse_role(role: &str, executor: Option<String>) -> Result<Role, Error> {
+    Ok(match (role, executor) {
+        ("standalone", _) => Role::Standalone,
+        ("local", _) => Role::Local,
+        ("driver", _) => Role::Driver,
+        ("idle", _) => Role::Idle,
+        ("executor", Some(id)) => Role::Executor(id),
+        _ => return Err(Error::Invalid(format!("bad request: the role {role:?}"))),
+    })
+}
+
+fn status(start_failure: Option<Error>) -> impl Serialize {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Full {
+        version: &'static str,
+        library: String,
+        cupti: Option<InUse>,
+        driver_version: Option<i32>,
+        #[serde(flatten)]
+        engine: Status,
+    }
+    let mut status = engine().status();
+    status.reason = start_failure
+        .map(|error| error.to_string())
+        .or(status.reason);
+    Full {
+        version: env!("CARGO_PKG_VERSION"),
+        library: loader::this_library().1.display().to_string(),
+        cupti: library::in_use(),
+        driver_version: driver::driver().ok().and_then(driver::Driver::version),
+        engine: status,
+    }
+}

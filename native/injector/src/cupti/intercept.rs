@@ -1,0 +1,300 @@
+//! The callback: follows each application call from its entry to its exit.
+//!
+//! A call is failed at the driver: its parameters are spoiled at entry, so that it does nothing,
+//! and its result is set at exit. A runtime rule decides at the runtime's entry and hands its
+//! shot down to the driver call that does the work.
+
+use std::ffi::c_void;
+
+use cufaultinj_core::catalogue::{Api, FnId};
+use cufaultinj_core::engine::{Above, Lane, beneath};
+use cufaultinj_core::{Call, Shot};
+
+use super::call::{CallbackData, CudaCall};
+use super::subscription::Pin;
+use crate::thread::{self, Thread};
+use crate::{faults, job, limit, process};
+
+pub(super) const DRIVER_DOMAIN: u32 = 1;
+pub(super) const RUNTIME_DOMAIN: u32 = 2;
+
+/// The calls under way on one thread.
+#[derive(Default)]
+pub struct Frames {
+    runtime: Option<RuntimeCall>,
+    runtime_hit: Option<Box<Hit>>,
+    driver_hit: Option<Box<Hit>>,
+    booking: Option<(FnId, limit::Booking)>,
+    /// The correlation id of the application call that got the latest fault.
+    faulted: Option<u32>,
+}
+
+struct RuntimeCall {
+    function: FnId,
+    /// Of the plan at its entry. Its exit is lost if its callback has been off since.
+    generation: u64,
+    undecided: bool,
+    faulted: bool,
+}
+
+/// A call that is being faulted, and what is left to do at its exit.
+struct Hit {
+    function: FnId,
+    shot: Option<Shot>,
+    code: Option<i32>,
+    /// The statuses by which the driver shows that a spoiled call did nothing.
+    spoiled: Option<&'static [i32]>,
+    _pin: Pin,
+}
+
+pub(super) unsafe extern "C" fn callback(
+    _: *mut c_void,
+    domain: u32,
+    id: u32,
+    data: *const CallbackData,
+) {
+    let api = match domain {
+        DRIVER_DOMAIN => Api::Driver,
+        RUNTIME_DOMAIN => Api::Runtime,
+        _ => return,
+    };
+    let Some(function) = FnId::of(api, id) else {
+        return;
+    };
+    thread::with(
+        |Thread {
+             lane,
+             frames,
+             facts,
+         }| {
+            // SAFETY: in these two domains CUPTI passes the data of the call with this id.
+            let call = unsafe { CudaCall::new(function, &*data, facts) };
+            match (api == Api::Runtime, call.is_entry()) {
+                (true, true) => frames.enter_runtime(&call, lane),
+                (true, false) => frames.leave_runtime(&call, lane),
+                (false, true) => frames.enter_driver(&call, lane),
+                (false, false) => frames.leave_driver(&call),
+            }
+        },
+    );
+}
+
+impl Frames {
+    #[inline]
+    fn enter_runtime(&mut self, call: &CudaCall, lane: &mut Lane) {
+        if self.runtime_hit.is_some() {
+            return;
+        }
+        let (plan, function) = (lane.refresh(), call.function());
+        let (slot, generation) = (*plan.slot(function), plan.generation);
+        let sticky = if slot.sticky {
+            plan.sticky_code(call)
+        } else {
+            None
+        };
+        let undecided = slot.deferred && sticky.is_none();
+        self.runtime = Some(RuntimeCall {
+            function,
+            generation,
+            undecided,
+            faulted: false,
+        });
+        if slot.observed {
+            job::observe(call);
+        }
+        let decides = slot.has_rules() && !undecided && sticky.is_none();
+        let shot = if decides {
+            lane.decide(call, None, true)
+        } else {
+            None
+        };
+        if shot.is_some() || sticky.is_some() {
+            self.runtime_hit = Hit::new(function, generation, shot, sticky);
+            // A call in a group leaves its shot to the driver call beneath.
+            if let (Some(hit), None) = (&mut self.runtime_hit, function.info().group) {
+                hit.enter(call);
+            }
+        }
+    }
+
+    #[inline]
+    fn leave_runtime(&mut self, call: &CudaCall, lane: &mut Lane) {
+        let function = call.function();
+        let Some(frame) = self.runtime.take_if(|frame| frame.function == function) else {
+            return;
+        };
+        // It never reached the driver, as `cudaFree(0)` does not.
+        if frame.undecided
+            && let Some(shot) = lane.decide(call, None, !frame.faulted)
+        {
+            self.runtime_hit = Hit::new(function, frame.generation, Some(shot), None);
+        }
+        if let Some(hit) = self.runtime_hit.take() {
+            hit.leave(call);
+        }
+    }
+
+    #[inline]
+    fn enter_driver(&mut self, call: &CudaCall, lane: &mut Lane) {
+        if self.driver_hit.is_some() {
+            return;
+        }
+        let (plan, function) = (lane.refresh(), call.function());
+        let (slot, generation) = (*plan.slot(function), plan.generation);
+        let pinned = self.runtime_hit.is_some();
+        self.runtime
+            .take_if(|above| !pinned && !plan.has_watched(above.function, above.generation));
+        if slot.sticky
+            && let Some(code) = plan.sticky_code(call)
+        {
+            return self.hit_driver(call, generation, None, Some(code));
+        }
+        if slot.observed {
+            job::observe(call);
+        }
+        let does_the_work = |above: &RuntimeCall| {
+            let group = above.function.info().group;
+            group.is_some() && group == function.info().group
+        };
+        let above = self.runtime.as_mut().map(|above| {
+            let undecided = above.undecided && does_the_work(above);
+            above.undecided &= !undecided;
+            Above {
+                function: above.function,
+                undecided,
+            }
+        });
+        let may_fire = !pinned
+            && self.faulted != Some(call.correlation())
+            && self.runtime.as_ref().is_none_or(|above| !above.faulted);
+        let mut shot = lane.decide(call, above, may_fire);
+        if pinned && self.runtime.as_ref().is_some_and(does_the_work) {
+            shot = self.runtime_hit.as_mut().and_then(|hit| hit.shot.take());
+        }
+        if shot.is_some() {
+            self.hit_driver(call, generation, shot, None);
+        }
+        if slot.memory
+            && self
+                .driver_hit
+                .as_ref()
+                .is_none_or(|hit| hit.code.is_none())
+        {
+            self.book_memory(call, lane);
+        }
+    }
+
+    #[cold]
+    fn hit_driver(
+        &mut self,
+        call: &CudaCall,
+        generation: u64,
+        shot: Option<Shot>,
+        code: Option<i32>,
+    ) {
+        let (function, fired) = (call.function(), shot.is_some());
+        self.driver_hit = match &self.runtime_hit {
+            // The runtime call has pinned this callback, which the plan need not watch.
+            Some(above) if beneath(above.function).any(|id| id == function) => {
+                Some(Hit::pinned(function, Pin::none(), shot, code))
+            }
+            _ => Hit::new(function, generation, shot, code),
+        };
+        let Some(hit) = &mut self.driver_hit else {
+            return;
+        };
+        if hit.enter(call) && fired {
+            self.faulted = Some(call.correlation());
+            self.runtime
+                .iter_mut()
+                .for_each(|above| above.faulted = true);
+        }
+    }
+
+    fn book_memory(&mut self, call: &CudaCall, lane: &Lane) {
+        let (plan, function) = (lane.plan(), call.function());
+        let Some(ledger) = plan.ledger() else { return };
+        match (limit::enter(ledger, call), &mut self.driver_hit) {
+            (Ok(booking), _) => self.booking = booking.map(|booking| (function, booking)),
+            (Err(code), Some(hit)) => hit.fail(call, code),
+            (Err(code), None) => self.hit_driver(call, plan.generation, None, Some(code)),
+        }
+    }
+
+    #[inline]
+    fn leave_driver(&mut self, call: &CudaCall) {
+        let function = call.function();
+        if let Some((_, booking)) = self.booking.take_if(|(booked, _)| *booked == function) {
+            booking.leave(call, call.status() == Some(0));
+        }
+        if let Some(hit) = self.driver_hit.take_if(|hit| hit.function == function) {
+            hit.leave(call);
+        }
+    }
+}
+
+impl Hit {
+    /// `None` if the rule has gone since the call began, and taken the call's exit with it.
+    #[cold]
+    fn new(
+        function: FnId,
+        generation: u64,
+        shot: Option<Shot>,
+        code: Option<i32>,
+    ) -> Option<Box<Self>> {
+        let pin = Pin::take(function, generation, beneath(function))?;
+        Some(Self::pinned(function, pin, shot, code))
+    }
+
+    fn pinned(function: FnId, pin: Pin, shot: Option<Shot>, code: Option<i32>) -> Box<Self> {
+        Box::new(Self {
+            function,
+            shot,
+            code,
+            spoiled: None,
+            _pin: pin,
+        })
+    }
+
+    /// Does what comes before the real call. Returns whether a fault has come or is still to.
+    #[cold]
+    fn enter(&mut self, call: &CudaCall) -> bool {
+        let struck = self
+            .shot
+            .take_if(|shot| faults::comes_first(shot))
+            .and_then(|s| faults::strike(s, call));
+        if let Some(code) = self.code.or(struck.flatten()) {
+            self.fail(call, code);
+        }
+        struck.is_some() || self.shot.is_some()
+    }
+
+    fn fail(&mut self, call: &CudaCall, code: i32) {
+        self.code = Some(code);
+        if call.function().api() == Api::Driver {
+            self.spoiled = call.params().spoil();
+        }
+    }
+
+    #[cold]
+    fn leave(self, call: &CudaCall) {
+        if let (Some(expected), Some(status)) = (self.spoiled, call.status())
+            && status == 0
+            && !expected.contains(&status)
+        {
+            process::say(format_args!(
+                "the driver disagrees: {} was spoiled so that it would do nothing, but it \
+                 succeeded, and may have taken effect although it returns an error; please \
+                 report this with the driver's version",
+                self.function.info().name
+            ));
+        }
+        let unspent = self
+            .shot
+            .filter(|shot| self.code.is_none() && faults::can_follow(shot, call, call.status()));
+        let struck = unspent.and_then(|shot| faults::strike(shot, call));
+        if let Some(code) = self.code.or(struck.flatten()) {
+            call.set_status(code);
+        }
+    }
+}

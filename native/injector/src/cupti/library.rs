@@ -1,0 +1,129 @@
+//! Finds and loads CUPTI.
+
+use std::env;
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use cufaultinj_core::Error;
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use super::call::CallbackData;
+use crate::driver::{driver, fetch};
+use crate::loader::{Shared, functions, library_at, this_library};
+
+const PATH: &str = "CUFAULTINJ_CUPTI_PATH";
+
+pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const CallbackData);
+
+functions! {
+    Cupti {
+        cuptiGetVersion(*mut u32);
+        cuptiSubscribe(*mut usize, Callback, *mut c_void);
+        cuptiUnsubscribe(usize);
+        cuptiEnableCallback(u32, usize, u32, u32);
+    }
+}
+
+static CUPTI: OnceLock<Cupti> = OnceLock::new();
+
+/// Where Spark has put the files of `--files`.
+pub static SHIPPED_FILES: Mutex<Option<PathBuf>> = Mutex::new(None);
+
+/// The CUPTI in use, for `status`.
+#[derive(Serialize)]
+pub struct InUse {
+    pub path: String,
+    version: Option<u32>,
+}
+
+pub fn in_use() -> Option<InUse> {
+    let cupti = CUPTI.get()?;
+    Some(InUse {
+        path: library_at(cupti.cuptiSubscribe as *const c_void)?
+            .1
+            .display()
+            .to_string(),
+        // SAFETY: `fetch` passes a valid pointer.
+        version: fetch(|version| unsafe { (cupti.cuptiGetVersion)(version) }).ok(),
+    })
+}
+
+pub(super) fn cupti() -> Result<&'static Cupti, Error> {
+    if let Some(cupti) = CUPTI.get() {
+        return Ok(cupti);
+    }
+    // A CUPTI needs a driver of its own major version or later.
+    let major = driver()?
+        .version()
+        .map_or(13, |version| version / 1000)
+        .max(12);
+    let sonames: Vec<_> = (12..=major)
+        .rev()
+        .map(|major| format!("libcupti.so.{major}"))
+        .collect();
+    let found = find(&sonames)
+        .and_then(|library| Cupti::load(&library))
+        .map_err(|cause| {
+            Error::State(format!(
+                "CUPTI is missing ({cause}); it comes with the CUDA toolkit or with `pip install \
+             nvidia-cuda-cupti{}`: name its {} in {PATH}, or put it beside libcufaultinj.so (on \
+             Spark, ship it with --files)",
+                if major == 12 { "-cu12" } else { "" },
+                sonames[0],
+            ))
+        })?;
+    Ok(CUPTI.get_or_init(|| found))
+}
+
+fn find(sonames: &[String]) -> Result<Shared, String> {
+    if let Some(mapped) = sonames.iter().find_map(|soname| Shared::loaded(soname)) {
+        return Ok(mapped);
+    }
+    let inside = |folder: &Path| {
+        sonames
+            .iter()
+            .map(|name| folder.join(name))
+            .find(|f| f.exists())
+    };
+    if let Some(named) = env::var_os(PATH)
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
+    {
+        let file = inside(&named).unwrap_or_else(|| Path::new(".").join(named));
+        return Shared::open(file).map_err(|cause| format!("{PATH}: {cause}"));
+    }
+    let files = folders().filter_map(|folder| inside(&folder));
+    let mut attempts = files
+        .chain(sonames.iter().map(PathBuf::from))
+        .map(Shared::open);
+    let first = attempts.next().expect("there is at least one soname");
+    first.or_else(|cause| attempts.find_map(Result::ok).ok_or(cause))
+}
+
+/// Beside the library (for a wheel, among the packages installed with it), then the toolkit.
+fn folders() -> impl Iterator<Item = PathBuf> {
+    let beside = this_library()
+        .1
+        .parent()
+        .map(Path::to_owned)
+        .unwrap_or_default();
+    let escaped = glob::Pattern::escape(&beside.to_string_lossy());
+    let wheels = glob::glob(&format!(
+        "{escaped}/../lib*/python3*/*-packages/nvidia/*/lib"
+    ));
+    let named = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .map(PathBuf::from);
+    let toolkits = named.chain(["/usr/local/cuda".into()]);
+    let toolkits =
+        toolkits.flat_map(|root| ["lib64", "extras/CUPTI/lib64", "lib"].map(|lib| root.join(lib)));
+    let shipped = SHIPPED_FILES.lock().clone();
+    [beside]
+        .into_iter()
+        .chain(shipped)
+        .chain(wheels.into_iter().flatten().flatten())
+        .chain(toolkits)
+}

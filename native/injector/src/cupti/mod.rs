@@ -1,0 +1,11 @@
+//! The interceptor for the runtime and driver APIs.
+
+mod call;
+mod intercept;
+mod kernels;
+pub mod library;
+pub mod subscription;
+
+pub use self::call::CudaCall;
+pub use self::intercept::Frames;
+pub use self::kernels::KernelNames;

@@ -1,0 +1,117 @@
+//! The few driver calls that the library makes itself. Statuses are plain integers.
+
+use std::ffi::{c_char, c_void};
+use std::sync::OnceLock;
+
+use cufaultinj_core::Error;
+
+use crate::loader::{Shared, functions};
+
+pub const SONAME: &str = "libcuda.so.1";
+
+/// A context, module, function or stream.
+pub type Handle = usize;
+
+functions! {
+    /// Calls made inside `thread::with` reach no rule.
+    Driver {
+        cuDriverGetVersion(*mut i32);
+        cuDeviceGetCount(*mut i32);
+        cuDeviceGetAttribute(*mut i32, u32, i32);
+        cuCtxGetDevice(*mut i32);
+        cuThreadExchangeStreamCaptureMode(*mut u32);
+        cuModuleLoadData(*mut Handle, *const c_char);
+        cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+        cuModuleUnload(Handle);
+        cuStreamCreate(*mut Handle, u32);
+        cuStreamDestroy_v2(Handle);
+        cuStreamIsCapturing(Handle, *mut u32);
+        cuStreamSynchronize(Handle);
+        cuLaunchKernel(Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *mut *mut c_void, *mut *mut c_void);
+        cuLaunchHostFunc(Handle, extern "C" fn(*mut c_void), *mut c_void);
+        cuPointerGetAttribute(*mut u32, u32, u64);
+        cuMemcpyAsync(u64, u64, usize, Handle);
+        cuMemHostRegister_v2(*mut u8, usize, u32);
+    }
+}
+
+pub fn driver() -> Result<&'static Driver, Error> {
+    static DRIVER: OnceLock<Driver> = OnceLock::new();
+    if let Some(driver) = DRIVER.get() {
+        return Ok(driver);
+    }
+    let loaded = Shared::open(SONAME)
+        .and_then(|library| Driver::load(&library))
+        .map_err(|cause| {
+            Error::State(format!(
+                "there is no NVIDIA driver ({cause}); run on a machine that has one, or give the \
+             container its GPU"
+            ))
+        })?;
+    Ok(DRIVER.get_or_init(|| loaded))
+}
+
+pub fn check(status: i32) -> Result<(), i32> {
+    if status == 0 { Ok(()) } else { Err(status) }
+}
+
+/// Makes a call that writes one value.
+pub fn fetch<T: Default>(call: impl FnOnce(*mut T) -> i32) -> Result<T, i32> {
+    let mut value = T::default();
+    check(call(&mut value)).map(|()| value)
+}
+
+impl Driver {
+    /// As 13000 for CUDA 13.0. It needs no `cuInit`.
+    pub fn version(&self) -> Option<i32> {
+        // SAFETY: `fetch` passes a valid pointer.
+        fetch(|version| unsafe { (self.cuDriverGetVersion)(version) }).ok()
+    }
+
+    /// The device of the current context.
+    pub fn device(&self) -> Result<u32, i32> {
+        // SAFETY: `fetch` passes a valid pointer.
+        fetch(|device| unsafe { (self.cuCtxGetDevice)(device) }).map(i32::cast_unsigned)
+    }
+
+    /// Whether the program's `stream` is being captured, or would break a capture.
+    pub fn is_capturing(&self, stream: Handle) -> bool {
+        const CAPTURE_IMPLICIT: i32 = 906;
+        // SAFETY: the program is passing the same stream to the driver.
+        let status = fetch(|status| unsafe { (self.cuStreamIsCapturing)(stream, status) });
+        matches!(status, Ok(1..) | Err(CAPTURE_IMPLICIT))
+    }
+
+    /// Runs `work` so that it cannot invalidate a graph capture in any thread.
+    pub fn relaxed<T>(&self, work: impl FnOnce() -> T) -> T {
+        const RELAXED: u32 = 2;
+        let mut mode = RELAXED;
+        // SAFETY: `mode` is valid, and the second call restores what the first replaced.
+        let mut exchange = || unsafe { (self.cuThreadExchangeStreamCaptureMode)(&mut mode) };
+        let exchanged = exchange() == 0;
+        let result = work();
+        if exchanged {
+            exchange();
+        }
+        result
+    }
+
+    /// Has the driver run `work` on a thread of its own when `stream` gets this far.
+    pub fn enqueue<F: FnOnce() + Send + 'static>(
+        &self,
+        stream: Handle,
+        work: F,
+    ) -> Result<(), i32> {
+        extern "C" fn run<F: FnOnce()>(work: *mut c_void) {
+            // SAFETY: this is the box made below, and the driver calls once.
+            let work = unsafe { Box::from_raw(work.cast::<F>()) };
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        }
+        let work = Box::into_raw(Box::new(work));
+        // SAFETY: the box goes to `run`, or back to us if the driver refuses it.
+        unsafe {
+            check((self.cuLaunchHostFunc)(stream, run::<F>, work.cast()))
+                .inspect_err(|_| drop(Box::from_raw(work)))
+        }
+    }
+}

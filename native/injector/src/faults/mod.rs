@@ -1,0 +1,75 @@
+//! The faults. Each commits its shot, which counts it and writes its event, and then acts.
+
+pub mod corrupt;
+pub mod exception;
+mod stall;
+
+use std::time::Duration;
+
+use cufaultinj_core::catalogue::Api;
+use cufaultinj_core::{Call, Fault, Shot, When};
+
+use crate::cupti::CudaCall;
+
+/// `None`: nothing was injected after all. Else the code that the call must return, if any.
+pub type Outcome = Option<Option<i32>>;
+
+/// Whether the fault acts before the real call.
+pub fn comes_first(shot: &Shot) -> bool {
+    shot.spec().when == When::Before && shot.spec().fault != Fault::Corrupt
+}
+
+/// Whether the fault can act on a call that has ended with `status`. Only a copy that the driver
+/// has made can be corrupted.
+pub fn can_follow(shot: &Shot, call: &CudaCall, status: Option<i32>) -> bool {
+    shot.spec().fault != Fault::Corrupt
+        || (status == Some(0) && call.function().api() == Api::Driver)
+}
+
+/// Injects a fault into a CUDA call.
+pub fn strike(shot: Shot, call: &CudaCall) -> Outcome {
+    match shot.spec().fault {
+        Fault::Trap | Fault::Assert | Fault::IllegalAddress | Fault::MisalignedAddress => {
+            let before = shot.spec().when == When::Before;
+            exception::strike(shot, call).map(|code| before.then_some(code))
+        }
+        Fault::Stall => stall::strike(shot, call).then_some(None),
+        Fault::Corrupt => corrupt::strike(shot, call).then_some(None),
+        _ => strike_on_host(shot, call),
+    }
+}
+
+/// Injects a fault that needs no GPU into a call of any API.
+pub fn strike_on_host(mut shot: Shot, call: &impl Call) -> Outcome {
+    if !shot.commit(call, None) {
+        return None;
+    }
+    let code = shot.code().map(|code| code.number());
+    match (shot.spec().fault, code) {
+        (Fault::Sticky, Some(code)) => shot.stick(code),
+        (Fault::Delay, _) => std::thread::sleep(wait(&shot)),
+        (Fault::Kill, _) => {
+            // SAFETY: signalling our own process touches no memory.
+            unsafe { libc::raise(libc::SIGKILL) };
+        }
+        _ => {}
+    }
+    Some(code)
+}
+
+fn wait(shot: &Shot) -> Duration {
+    Duration::from_millis(shot.spec().millis.unwrap_or_default())
+}
+
+/// Keeps a committed shot if the driver carried its fault out, and else takes it back.
+fn confirm(shot: Shot, result: Result<(), i32>) -> bool {
+    if let Err(status) = result {
+        log::error!(
+            "the {} of rule {:?} did not take effect (CUDA status {status}), and is not counted",
+            shot.spec().fault,
+            shot.spec().name.as_deref().unwrap_or_default()
+        );
+        shot.retract();
+    }
+    result.is_ok()
+}

@@ -1,0 +1,132 @@
+//! The one engine of the process, and its life: start-up, `fork` and exit.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::sync::{Mutex, OnceLock};
+use std::{env, mem, ptr};
+
+use cufaultinj_core::engine::{Host, Plan, lock};
+use cufaultinj_core::{Engine, Error};
+
+use crate::{cufile, cupti, faults, gpus, job, thread};
+
+const CONFIG_PATH: &str = "FAULT_INJECTOR_CONFIG_PATH";
+
+static ENGINE: OnceLock<Engine> = OnceLock::new();
+/// Whether the config that the environment names has been loaded.
+static STARTED: Mutex<bool> = Mutex::new(false);
+
+pub fn engine() -> &'static Engine {
+    ENGINE.get_or_init(|| {
+        let _ = env_logger::Builder::new()
+            .filter_level(log::LevelFilter::Off)
+            .filter_module("cufaultinj", log::LevelFilter::Trace)
+            .format(|out, record| writeln!(out, "cufaultinj: {}", record.args()))
+            .try_init();
+        log::set_max_level(log::LevelFilter::Info);
+        // SAFETY: the handlers live as long as the process, since the library is never unloaded.
+        unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
+        Engine::new(Box::new(Process))
+    })
+}
+
+/// Loads the config that the environment names, once, whichever way in comes first.
+pub fn start() -> Result<(), Error> {
+    let mut started = lock(&STARTED);
+    if !*started
+        && !job::start(engine())?
+        && let Some(path) = env::var_os(CONFIG_PATH).filter(|path| !path.is_empty())
+    {
+        engine().load_config(path.as_ref())?;
+    }
+    *started = true;
+    Ok(())
+}
+
+/// Writes a line that no `logLevel` may hide.
+pub fn say(line: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("cufaultinj: {line}\n").as_bytes());
+}
+
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // SAFETY: the sets are valid, and the calling thread's mask is put back.
+    unsafe {
+        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        let builder = std::thread::Builder::new().name(name.to_owned());
+        let spawned = builder.spawn(|| thread::with(|_| work()));
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        spawned.map(drop)
+    }
+}
+
+struct Process;
+
+impl Host for Process {
+    fn arm(&self, plan: &Plan) -> Result<(), Error> {
+        if plan.has_real_exceptions() {
+            faults::exception::refuse_under_mps()?;
+        }
+        cufile::arm(plan)?;
+        cupti::subscription::arm(plan)
+    }
+
+    fn settle(&self, plan: &Plan) {
+        cupti::subscription::settle(plan);
+    }
+
+    fn exclude_gpus(&self, positions: &[u32]) -> Result<(), Error> {
+        gpus::exclude(positions)
+    }
+
+    fn spawn(&self, name: &str, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+        spawn(name, work)
+    }
+}
+
+/// The locks held across a `fork`, so that the child finds none taken by a thread it lacks.
+static FORK_LOCKS: ForkLocks = ForkLocks(RefCell::new(None));
+
+struct ForkLocks(RefCell<Option<Box<dyn Any>>>);
+
+// SAFETY: only the thread that holds the locks inside touches it.
+unsafe impl Sync for ForkLocks {}
+
+// A fork from inside the library, as by NVML, holds those locks already; `with` then does nothing.
+extern "C" fn before_fork() {
+    thread::with(|_| {
+        let locks = (
+            lock(&STARTED),
+            engine().freeze(),
+            cupti::subscription::freeze(),
+        );
+        FORK_LOCKS.0.replace(Some(Box::new(locks)));
+    });
+}
+
+extern "C" fn after_fork() {
+    thread::with(|_| drop(FORK_LOCKS.0.take()));
+}
+
+extern "C" fn in_child() {
+    after_fork();
+    thread::with(|thread| thread.facts = Default::default());
+}
+
+/// Runs after the program's own exit handlers, in which rules may still fire.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = at_exit;
+
+extern "C" fn at_exit() {
+    let Some(engine) = ENGINE.get() else { return };
+    thread::with(|_| {
+        let report = engine.exit_report();
+        if !job::finish(engine) {
+            report.iter().for_each(say);
+        }
+    });
+}

@@ -1,0 +1,114 @@
+//! What the library keeps for each thread, and the guard around all that it does there.
+
+mod jvm;
+mod name;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use cufaultinj_core::Name;
+use cufaultinj_core::engine::Lane;
+
+use self::name::ThreadName;
+use crate::cupti::{Frames, KernelNames};
+
+pub struct Thread {
+    pub lane: Lane,
+    pub frames: Frames,
+    pub facts: Facts,
+}
+
+/// What has been looked up for filters and events.
+#[derive(Default)]
+pub struct Facts {
+    id: OnceCell<u32>,
+    name: RefCell<ThreadName>,
+    pub kernels: RefCell<KernelNames>,
+    /// The latest context, by CUPTI's unique id, and its device.
+    pub device: Cell<Option<(u32, u32)>>,
+}
+
+impl Facts {
+    pub fn id(&self) -> u32 {
+        // SAFETY: this system call has no arguments and cannot fail.
+        *self
+            .id
+            .get_or_init(|| unsafe { libc::syscall(libc::SYS_gettid) } as u32)
+    }
+
+    pub fn name(&self) -> Rc<Name> {
+        self.name.borrow_mut().get()
+    }
+
+    /// For when the thread is known to have been renamed.
+    pub fn forget_name(&self) {
+        self.name.take();
+    }
+}
+
+/// Stands in the slot while the thread is inside the library.
+const BUSY: *mut Thread = ptr::dangling_mut();
+
+thread_local! {
+    // A bare pointer has no destructor, so it still works in `atexit` and in dying threads.
+    static SLOT: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// Runs `work` as a guest: it keeps `errno` and lets no panic out. Returns `None` after a panic,
+/// and at once if the thread is inside the library already, so that our own calls meet no rule.
+#[inline]
+pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
+    SLOT.with(|slot| {
+        let mut thread = slot.replace(BUSY);
+        if thread == BUSY {
+            return None;
+        }
+        // SAFETY: `errno` is this thread's own, and BUSY keeps a second reference from being made.
+        unsafe {
+            let errno = libc::__errno_location();
+            let saved = *errno;
+            let result = catch_unwind(AssertUnwindSafe(|| {
+                if thread.is_null() {
+                    thread = create();
+                }
+                work(&mut *thread)
+            }));
+            *errno = saved;
+            slot.set(thread);
+            result.ok()
+        }
+    })
+}
+
+#[cold]
+fn create() -> *mut Thread {
+    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        let mut key = 0;
+        // SAFETY: `destroy` takes what `create` stores.
+        (unsafe { libc::pthread_key_create(&mut key, Some(destroy)) } == 0).then_some(key)
+    });
+    let lane = Lane::new(crate::engine());
+    let thread = Box::new(Thread {
+        lane,
+        frames: Frames::default(),
+        facts: Facts::default(),
+    });
+    let thread = Box::into_raw(thread);
+    if let Some(key) = *KEY {
+        // SAFETY: the key is valid. If a later destructor calls CUDA, this is set and run again.
+        unsafe { libc::pthread_setspecific(key, thread.cast()) };
+    }
+    thread
+}
+
+unsafe extern "C" fn destroy(thread: *mut c_void) {
+    SLOT.set(BUSY);
+    // SAFETY: this is the box from `create`, and the slot no longer points to it.
+    let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
+    let _ = catch_unwind(AssertUnwindSafe(|| drop(thread)));
+    SLOT.set(ptr::null_mut());
+}

@@ -1,0 +1,54 @@
+//! The calling thread's name, which can change at any time without notice.
+
+use std::ffi::CStr;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use cufaultinj_core::Name;
+
+/// The name is read anew for every call, until it has been the same this many times in a row.
+const SETTLED: u32 = 256;
+/// After that a reading serves this long, which keeps the cost out of tight loops.
+const FRESH: Duration = Duration::from_micros(10);
+
+#[derive(Default)]
+pub(super) struct ThreadName {
+    known: Option<(Rc<Name>, Instant)>,
+    unchanged: u32,
+}
+
+impl ThreadName {
+    pub fn get(&mut self) -> Rc<Name> {
+        let now = Instant::now();
+        if let Some((name, read_at)) = &self.known
+            && self.unchanged >= SETTLED
+            && now - *read_at < FRESH
+        {
+            return Rc::clone(name);
+        }
+        let text = super::jvm::thread_name().unwrap_or_else(linux_name);
+        let same = self
+            .known
+            .take()
+            .map(|(name, _)| name)
+            .filter(|name| name.text() == text);
+        self.unchanged = if same.is_some() {
+            self.unchanged.saturating_add(1)
+        } else {
+            0
+        };
+        let name = same.unwrap_or_else(|| Rc::new(Name::new(vec![text])));
+        self.known = Some((Rc::clone(&name), now));
+        name
+    }
+}
+
+fn linux_name() -> String {
+    let mut name = [0_u8; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    CStr::from_bytes_until_nul(&name)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
+}
