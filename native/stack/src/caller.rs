@@ -1,0 +1,54 @@
+//! The `caller` filter.
+
+use crate::memory::keeping_errno;
+use crate::module::Location;
+use crate::site::CACHE_ENTRIES;
+use crate::{Stack, symbols};
+use parking_lot::{RwLock, RwLockReadGuard};
+use rustc_hash::FxHashMap;
+use wildmatch::WildMatch;
+
+/// A glob on the libraries and functions of a stack.
+pub struct Caller {
+    glob: WildMatch,
+    verdicts: RwLock<FxHashMap<Location, bool>>,
+}
+
+impl Caller {
+    pub fn new(glob: &str) -> Caller {
+        Caller {
+            glob: WildMatch::new(glob),
+            verdicts: RwLock::default(),
+        }
+    }
+
+    /// Whether the glob matches some frame's file name, path or function. A function that the
+    /// compiler inlined has no frame.
+    pub fn matches(&self, stack: &Stack) -> bool {
+        let mut verdicts = self.verdicts.read();
+        stack
+            .locations()
+            .iter()
+            .any(|location| match verdicts.get(location) {
+                Some(verdict) => *verdict,
+                None => RwLockReadGuard::unlocked(&mut verdicts, || self.learn(*location)),
+            })
+    }
+
+    #[cold]
+    fn learn(&self, location: Location) -> bool {
+        let path = &location.module().path;
+        let verdict = [path.file_name().unwrap_or_default(), path.as_os_str()]
+            .iter()
+            .any(|name| self.glob.matches(&name.to_string_lossy()))
+            || keeping_errno(|| symbols::names(location))
+                .iter()
+                .any(|name| self.glob.matches(name));
+        let mut verdicts = self.verdicts.write();
+        if verdicts.len() >= CACHE_ENTRIES {
+            verdicts.clear();
+        }
+        verdicts.insert(location, verdict);
+        verdict
+    }
+}

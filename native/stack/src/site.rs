@@ -1,0 +1,89 @@
+//! What is known about each return address, remembered for all threads.
+
+use crate::memory::keeping_errno;
+use crate::mix;
+use crate::module::{self, Location};
+use crate::step::Step;
+use parking_lot::{RwLock, RwLockReadGuard};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+/// A full cache starts again. This many fill a table of 16,384 slots, under 1 MB.
+pub const CACHE_ENTRIES: usize = 14_000;
+
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub location: Location,
+    /// The location's share of a place.
+    pub hash: u64,
+    pub plumbing: bool,
+    pub step: Option<Step>,
+}
+
+struct Cache {
+    generation: u64,
+    /// None for an address outside any module's code.
+    sites: FxHashMap<usize, Option<Site>>,
+}
+
+static CACHE: RwLock<Cache> = RwLock::new(Cache {
+    generation: 0,
+    sites: FxHashMap::with_hasher(FxBuildHasher),
+});
+
+/// The cache, locked for one walk.
+pub struct Sites(RwLockReadGuard<'static, Cache>);
+
+impl Sites {
+    pub fn current() -> Sites {
+        let generation = module::generation();
+        let mut sites = Sites(CACHE.read());
+        if sites.0.generation < generation {
+            RwLockReadGuard::unlocked(&mut sites.0, || {
+                let mut cache = CACHE.write();
+                cache.generation = cache.generation.max(generation);
+                cache.sites.clear();
+            });
+        }
+        sites
+    }
+
+    #[inline]
+    pub fn at(&mut self, return_address: usize) -> Option<Site> {
+        match self.0.sites.get(&return_address) {
+            Some(site) => *site,
+            None => self.learn(return_address),
+        }
+    }
+
+    #[cold]
+    fn learn(&mut self, return_address: usize) -> Option<Site> {
+        let generation = self.0.generation;
+        // Never wait for the loader's lock while holding ours.
+        RwLockReadGuard::unlocked(&mut self.0, || {
+            let site = keeping_errno(|| examine(return_address.wrapping_sub(1)));
+            let mut cache = CACHE.write();
+            if cache.sites.len() >= CACHE_ENTRIES {
+                cache.sites.clear();
+            }
+            if cache.generation == generation {
+                cache.sites.insert(return_address, site);
+            }
+            site
+        })
+    }
+}
+
+fn examine(address: usize) -> Option<Site> {
+    module::find_image(|image| {
+        let location = image
+            .has_code_at(address)
+            .then(|| image.locate(address))??;
+        let module = location.module();
+        Some(Site {
+            location,
+            hash: mix(module.name_hash, location.offset.into()),
+            plumbing: module.plumbing,
+            step: Step::at(image, address),
+        })
+    })
+}
