@@ -4,6 +4,8 @@ import io.cufaultinj.internal.Json;
 import io.cufaultinj.internal.Native;
 import java.io.IOException;
 import java.util.Map;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
 
 /** Keeps the library in an executor's process in step with the driver's: rules in, claims and counts out. */
 final class RemoteLedger {
@@ -13,6 +15,8 @@ final class RemoteLedger {
 
   private final DriverLink driver;
   private final Object reporting = new Object();
+  /** Shared by the claims that are under way. */
+  private final ReadWriteLock claiming = new ReentrantReadWriteLock();
   private volatile long version;
 
   RemoteLedger(DriverLink driver) {
@@ -50,6 +54,9 @@ final class RemoteLedger {
 
   /** On return the driver has every count made here so far. */
   void reportCounts() {
+    // A grant that comes after its call has given up is taken back, and that belongs in this report.
+    claiming.writeLock().lock();
+    claiming.writeLock().unlock();
     // Held across the round trip: this task's counts may be travelling in another's report.
     synchronized (reporting) {
       try {
@@ -77,13 +84,20 @@ final class RemoteLedger {
     while (true) {
       Map<String, Object> claim = Json.object(Native.request("nextClaim", "waitMillis", CLAIM_POLL_MILLIS));
       if (claim != null) {
-        try {
-          String answer = driver.ask(Message.CLAIM, (String) claim.get("claim"));
-          Native.request("answer", "ticket", claim.get("ticket"), "answer", answer);
-        } catch (IOException e) {
-          Native.request("answer", "ticket", claim.get("ticket"), "failure", e.getMessage());
-        }
+        carry(claim.get("ticket"), (String) claim.get("claim"));
       }
+    }
+  }
+
+  private void carry(Object ticket, String claim) {
+    claiming.readLock().lock();
+    try {
+      Native.request("answer", "ticket", ticket, "answer", driver.ask(Message.CLAIM, claim));
+    } catch (IOException e) {
+      Native.request("answer", "ticket", ticket, "failure", e.getMessage());
+      driver.unreachable("a fault was not injected, yet may have been counted", e);
+    } finally {
+      claiming.readLock().unlock();
     }
   }
 }

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Runs one example in spark-shell with the RAPIDS Accelerator. Status 0 means that it held.
+set -eu
+here=$(dirname "$(realpath "$0")")
+usage="usage: SPARK_HOME=DIR $0 RAPIDS_JAR EXAMPLE [SPARK_OPTION...]
+EXAMPLE is oom-once, oom-burst, fatal-error or fatal-in-allocation."
+
+# A fatal error makes its JVM exit, so those examples need executors of their own.
+case ${2-} in
+  oom-once) options=(--master 'local[2]') ;;
+  oom-burst) options=(--master 'local[1]') ;;
+  fatal-error) options=(--master 'local-cluster[2,1,1024]') ;;
+  fatal-in-allocation) options=(--master 'local-cluster[2,1,1024]' --conf spark.rapids.memory.gpu.pool=NONE) ;;
+  *) echo "$usage" >&2; exit 2 ;;
+esac
+injector=${CUFAULTINJ_JAR:-$here/../../dist/cufaultinj.jar}
+for file in "$1" "$injector" "${SPARK_HOME:?$usage}/bin/spark-shell"; do
+  [ -f "$file" ] || { echo "There is no file $file." >&2; exit 2; }
+done
+
+# The shell reads its input only if the example did not get as far as its own exit.
+SPARK_LOCAL_IP=127.0.0.1 exec "$SPARK_HOME/bin/spark-shell" "${options[@]}" \
+  --jars "$(realpath "$injector"),$(realpath "$1")" \
+  --conf spark.plugins=io.cufaultinj.plugin.FaultInjectorPlugin,com.nvidia.spark.SQLPlugin \
+  --conf spark.rapids.memory.gpu.allocSize=1g \
+  --conf spark.sql.shuffle.partitions=4 \
+  --conf spark.standalone.executorRemoveDelayOnDisconnection=60s \
+  --conf spark.ui.enabled=false \
+  "${@:3}" -I "$here/common.scala" -I "$here/$2.scala" <<<'System.exit(1)'

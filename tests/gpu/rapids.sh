@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# The examples with the RAPIDS Accelerator, side by side. Needs SPARK_HOME and RAPIDS_JAR.
+set -u
+if [ -z "${SPARK_HOME-}" ] || [ -z "${RAPIDS_JAR-}" ]; then
+  echo "SKIPPED: the RAPIDS Accelerator (needs a GPU, SPARK_HOME and RAPIDS_JAR)"
+  exit 77
+fi
+echo "$RAPIDS_JAR on $(basename "$SPARK_HOME"/jars/spark-core_*.jar)"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+run_example() {
+  # A home of its own, since local-cluster puts the executors' logs there.
+  local home=$scratch/$1 status
+  mkdir "$home" && ln -s "$SPARK_HOME"/{bin,jars} "$home/" && cd "$home" || return
+  SPARK_HOME=$home timeout --foreground 200 "$ROOT/examples/rapids/run.sh" "$RAPIDS_JAR" "$1" \
+    --conf spark.ui.showConsoleProgress=false >driver.log 2>&1
+  status=$?
+  {
+    echo "=== $1: status $status after $SECONDS s"
+    # Of each stack trace, the first frames.
+    find . \( -name driver.log -o -name stderr -o -name stdout \) -size +0 -exec awk '
+      FNR == 1 { print "--- " FILENAME }
+      { frames = /^\tat / ? frames + 1 : 0 }
+      frames <= 6 && !/ INFO |^Spark Executor Command/ { print substr($0, 1, 700) }' {} +
+  } >report
+  return $status
+}
+
+declare -A running
+for example in oom-once oom-burst fatal-error fatal-in-allocation; do
+  run_example "$example" &
+  running[$example]=$!
+done
+failed=()
+for example in "${!running[@]}"; do
+  wait "${running[$example]}" || failed+=("$example")
+  cat "$scratch/$example/report"
+done
+echo "Failed: ${failed[*]:-none}"
+[ ${#failed[@]} = 0 ]
