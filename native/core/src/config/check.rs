@@ -6,6 +6,7 @@ use crate::catalogue::codes::Code;
 use crate::catalogue::{Api, FnSet, Function};
 
 const MAX_NAME: usize = 256;
+const MAX_AFTER_MILLIS: u64 = 365 * 24 * 3_600_000;
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise()) }
@@ -55,6 +56,16 @@ impl RuleSpec {
         keys.into_iter().find_map(|(key, used)| used.then_some(key))
     }
 
+    /// The smallest call that can match, by `minBytes` and by what the fault needs.
+    pub(crate) fn least_bytes(&self) -> Option<u64> {
+        let for_fault = match self.fault {
+            Fault::Corrupt => Some(self.bits.unwrap_or(1).div_ceil(8)),
+            Fault::Short => Some(self.bytes.map_or(2, |size| size.0.saturating_add(1))),
+            _ => None,
+        };
+        self.min_bytes.map(|size| size.0).max(for_fault)
+    }
+
     pub(crate) fn place_hash(&self) -> Option<u64> {
         u64::from_str_radix(self.place.as_ref()?, 16).ok()
     }
@@ -63,6 +74,11 @@ impl RuleSpec {
         let counts = [
             ("millis", self.millis, MAX_MILLIS),
             ("bits", self.bits, MAX_BITS),
+            (
+                "afterMillis",
+                Some(self.after_millis.max(1)),
+                MAX_AFTER_MILLIS,
+            ),
             ("every", self.every, u64::MAX),
             ("burst", self.burst, u64::MAX),
             ("times", self.times, u64::MAX),
@@ -92,10 +108,13 @@ impl RuleSpec {
             self.name.as_ref().is_none_or(|name| name.len() <= MAX_NAME),
             || format!("\"name\" is longer than {MAX_NAME} bytes"),
         )?;
-        require(
-            self.max_bytes.is_none() || self.min_bytes <= self.max_bytes,
-            || "\"minBytes\" is more than \"maxBytes\", so no call can match".into(),
-        )?;
+        if let (Some(least), Some(most)) = (self.least_bytes(), self.max_bytes) {
+            require(least <= most.0, || {
+                format!(
+                    "the rule needs {least} bytes, more than \"maxBytes\", so no call can match"
+                )
+            })?;
+        }
         require(self.place.is_some() == self.place_hash().is_some(), || {
             "\"place\" must be the hexadecimal number that a sweep prints".into()
         })?;
@@ -144,11 +163,7 @@ impl RuleSpec {
         }
         require(!waits || self.millis.is_some(), || {
             format!("the fault \"{fault}\" needs \"millis\"")
-        })?;
-        require(
-            self.bytes.is_none() || self.max_bytes.is_none() || self.bytes < self.max_bytes,
-            || "\"bytes\" is not less than \"maxBytes\", so no transfer would be short".into(),
-        )
+        })
     }
 
     fn applicable_calls(&self) -> Result<FnSet, String> {

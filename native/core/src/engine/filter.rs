@@ -30,21 +30,13 @@ pub(super) enum Filter {
 impl Filter {
     /// The rule's filters, the cheapest first, with those that its fault implies.
     pub fn of(spec: &RuleSpec) -> Vec<Self> {
-        let least_bytes = match spec.fault {
-            Fault::Corrupt => spec.bits.map(|bits| bits.div_ceil(8)),
-            Fault::Short => Some(spec.bytes.map_or(2, |size| size.0.saturating_add(1))),
-            _ => None,
-        };
         let outside_capture = matches!(spec.fault, Fault::Stall | Fault::Corrupt).then_some(false);
         let filters = [
             spec.stage.map(Self::Stage),
             spec.partition.map(Self::Partition),
             spec.attempt.map(Self::Attempt),
             spec.thread_id.map(Self::ThreadId),
-            spec.min_bytes
-                .map(|size| size.0)
-                .max(least_bytes)
-                .map(Self::MinBytes),
+            spec.least_bytes().map(Self::MinBytes),
             spec.max_bytes.map(|size| Self::MaxBytes(size.0)),
             spec.device.map(Self::Device),
             spec.kernel.as_deref().map(Glob::new).map(Self::Kernel),

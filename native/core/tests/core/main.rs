@@ -1,0 +1,11 @@
+//! The core without any CUDA: configs in, decisions out.
+
+mod cluster;
+mod config;
+mod engine;
+mod hostile;
+mod memory;
+mod nvidia;
+mod parsers;
+mod properties;
+mod support;
