@@ -35,12 +35,13 @@ lint: $(LINTS)
 test-rust: native standin
 	cargo test --release --workspace --no-fail-fast
 
-# Goes on after a failure, so that one run shows everything that is wrong.
+# Goes on after a failure, so that one run shows everything that is wrong. A test of any kind
+# reports a skip by printing "SKIPPED: WHAT (needs THIS)".
 test:
 	@mkdir -p build
 	@status=0; $(MAKE) --keep-going $(LINTS) $(TESTS) 2>&1 | tee build/test.log || status=$$?; \
 	echo; echo "Summary (the full output is in build/test.log)"; \
-	grep -ao 'SKIPPED: .*' build/test.log | sort -u || true; \
+	grep -aoP '(?<!echo .)SKIPPED: .*' build/test.log | sort -u | tee build/skipped.txt || true; \
 	sed -n 's/^make.*\*\*\* \[.*: \(.*\)\] Error.*/FAILED: \1/p' build/test.log; \
 	if [ $$status = 0 ]; then echo "Everything that ran passed."; fi; exit $$status
 

@@ -1,6 +1,5 @@
 # shellcheck shell=bash
-# Shared by the recipes in C and C++, which source it from their own folder.
-: "${CUDA_INJECTION64_PATH:?set it to the full path of libcufaultinj.so}"
+# Builds and checks the recipes in C and C++.
 : "${CUDA_HOME:=/usr/local/cuda}"
 : "${CUDA_FLAGS:=-isystem $CUDA_HOME/include -L$CUDA_HOME/lib64 -L$CUDA_HOME/lib64/stubs -lcudart_static -lcuda}"
 

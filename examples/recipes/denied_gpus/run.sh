@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A container is denied GPUs, as under YARN: some of them, then all.
 set -eu
+: "${CUDA_INJECTION64_PATH:?set it to the full path of libcufaultinj.so}"
 cd "$(dirname "$0")"
 # shellcheck source=examples/recipes/common.sh
 . ../common.sh

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A fatal error mistaken for out-of-memory.
 set -eu
+: "${CUDA_INJECTION64_PATH:?set it to the full path of libcufaultinj.so}"
 cd "$(dirname "$0")"
 # shellcheck source=examples/recipes/common.sh
 . ../common.sh

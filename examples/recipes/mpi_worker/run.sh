@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # A launch fails in one MPI rank's worker thread. Needs Open MPI.
 set -eu
+: "${CUDA_INJECTION64_PATH:?set it to the full path of libcufaultinj.so}"
 cd "$(dirname "$0")"
 # shellcheck source=examples/recipes/common.sh
 . ../common.sh
