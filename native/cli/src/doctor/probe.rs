@@ -1,0 +1,174 @@
+//! The child of `cufaultinj doctor`: finds each part, and prints one `Check` a line.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::null_mut;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use cufaultinj_core::catalogue::codes;
+use libloading::os::unix::{Library, RTLD_NOW};
+use serde_json::{Value, json};
+
+use super::{Check, faults};
+
+const TIME_LIMIT_SECONDS: u32 = 120;
+
+#[derive(clap::Args)]
+pub struct Args {
+    library: PathBuf,
+    #[arg(long)]
+    exception: bool,
+}
+
+/// Calls a driver function, given the type of each argument, and gives its status.
+macro_rules! cu {
+    ($driver:expr, $name:ident($($value:expr => $kind:ty),*)) => {{
+        let name = stringify!($name).as_bytes();
+        // SAFETY: each use spells out the signature in cuda.h, and passes pointers to live values.
+        unsafe {
+            let function = $driver.get::<unsafe extern "C" fn($($kind),*) -> i32>(name)?;
+            $crate::doctor::probe::Status(stringify!($name), function($($value),*))
+        }
+    }};
+}
+pub(super) use cu;
+
+/// A driver function's name, and what it returned.
+#[must_use]
+pub struct Status(pub &'static str, pub i32);
+
+impl Status {
+    pub fn is(self, expected: i32) -> Result<()> {
+        let Status(function, got) = self;
+        let name = |number: i32| match codes::by_number(number.into()) {
+            Some(code) => format!("{number} ({})", code.name()),
+            None => number.to_string(),
+        };
+        ensure!(
+            got == expected,
+            "{function} returned {}, not {}",
+            name(got),
+            name(expected)
+        );
+        Ok(())
+    }
+}
+
+/// The library's C interface.
+pub struct Injector(Library);
+
+impl Injector {
+    pub fn ask(&self, request: Value) -> Result<Value> {
+        let request = CString::new(request.to_string())?;
+        // SAFETY: these are the signatures in cufaultinj.h, and the reply is read before it is freed.
+        let mut reply: Value = unsafe {
+            type Call = unsafe extern "C" fn(*const c_char) -> *mut c_char;
+            let text = self.0.get::<Call>(b"cufaultinj_call")?(request.as_ptr());
+            let reply = serde_json::from_slice(CStr::from_ptr(text).to_bytes());
+            self.0
+                .get::<unsafe extern "C" fn(*mut c_char)>(b"cufaultinj_free")?(text);
+            reply?
+        };
+        match reply["error"]["message"].as_str() {
+            Some(message) => bail!("{message}"),
+            None => Ok(reply["ok"].take()),
+        }
+    }
+
+    /// Runs `work` with one rule in force.
+    pub fn with_rule<T>(&self, rule: Value, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.ask(json!({"op": "setRule", "rule": rule.to_string()}))?;
+        let result = work();
+        self.ask(json!({"op": "clearRules"}))?;
+        result
+    }
+}
+
+/// Prints a check, and gives what it found.
+fn step<T>(name: &str, result: Result<(T, String)>) -> Option<T> {
+    let (found, result) = match result {
+        Ok((found, detail)) => (Some(found), Ok(detail)),
+        Err(error) => (None, Err(error)),
+    };
+    println!("{}", json!(Check::of(name, result)));
+    found
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    nix::unistd::alarm::set(TIME_LIMIT_SECONDS);
+    let driver = step("driver", load_driver());
+    let driver = driver.filter(|driver| step("GPU", start_gpu(driver)).is_some());
+    let injector = step("library", load_library(&args.library, driver.is_some()));
+    let injector = injector.filter(|injector| step("CUPTI", find_cupti(injector)).is_some());
+    if let (Some(driver), Some(injector)) = (&driver, &injector) {
+        let last = args.exception.then_some(faults::EXCEPTION);
+        for (name, prove) in faults::PROOFS.into_iter().chain(last) {
+            step(
+                name,
+                prove(driver, injector).map(|detail| ((), detail.into())),
+            );
+        }
+    }
+    // Neither may be unloaded while the other can still call it.
+    std::mem::forget((driver, injector));
+    Ok(0)
+}
+
+fn open(name: impl AsRef<Path>, flags: i32) -> Result<Library, libloading::Error> {
+    // SAFETY: this process exists to load these libraries, and their initialisers need nothing.
+    unsafe { Library::open(Some(name.as_ref()), RTLD_NOW | libc::RTLD_NODELETE | flags) }
+}
+
+fn load_driver() -> Result<(Library, String)> {
+    let driver = open("libcuda.so.1", 0).map_err(|_| {
+        anyhow!(
+            "libcuda.so.1 cannot be loaded. Install NVIDIA's driver; in a container, pass the GPU \
+             in (docker run --gpus all); if it is installed, add its folder to LD_LIBRARY_PATH"
+        )
+    })?;
+    let mut version = 0;
+    cu!(driver, cuDriverGetVersion(&mut version => *mut i32)).is(0)?;
+    let detail = format!("for CUDA {}.{}", version / 1000, version % 1000 / 10);
+    Ok((driver, detail))
+}
+
+fn start_gpu(driver: &Library) -> Result<((), String)> {
+    let started = cu!(driver, cuInit(0 => u32)).is(0);
+    started.context("no usable GPU; see what nvidia-smi says, and check CUDA_VISIBLE_DEVICES")?;
+    let (mut count, mut device, mut context) = (0, 0, null_mut());
+    let mut name = [0u8; 256];
+    cu!(driver, cuDeviceGetCount(&mut count => *mut i32)).is(0)?;
+    cu!(driver, cuDeviceGet(&mut device => *mut i32, 0 => i32)).is(0)?;
+    cu!(driver, cuDeviceGetName(name.as_mut_ptr() => *mut u8, 255 => i32, device => i32)).is(0)?;
+    cu!(driver, cuDevicePrimaryCtxRetain(&mut context => *mut *mut c_void, device => i32)).is(0)?;
+    cu!(driver, cuCtxSetCurrent(context => *mut c_void)).is(0)?;
+    let name = CStr::from_bytes_until_nul(&name)?.to_string_lossy();
+    Ok(((), format!("{name} ({count} visible)")))
+}
+
+fn load_library(path: &Path, cuda_has_started: bool) -> Result<(Injector, String)> {
+    let was_injected = open(path, libc::RTLD_NOLOAD).is_ok();
+    let injector = Injector(open(path, 0).with_context(|| path.display().to_string())?);
+    ensure!(
+        was_injected || !cuda_has_started,
+        "the driver did not load it from CUDA_INJECTION64_PATH"
+    );
+    let status = injector.ask(json!({"op": "status"}))?;
+    let (version, ours) = (&status["version"], env!("CARGO_PKG_VERSION"));
+    let path = path.display();
+    ensure!(
+        version == ours,
+        "{path} is version {version}, not {ours}; install both together"
+    );
+    Ok((injector, format!("{path}, version {ours}")))
+}
+
+fn find_cupti(injector: &Injector) -> Result<((), String)> {
+    let idle = json!({"call": "@alloc", "percent": 0});
+    let status = injector.with_rule(idle, || injector.ask(json!({"op": "status"})))?;
+    let (path, version) = (&status["cupti"]["path"], &status["cupti"]["version"]);
+    Ok((
+        (),
+        format!("{}, version {version}", path.as_str().unwrap_or_default()),
+    ))
+}

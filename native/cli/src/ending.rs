@@ -1,0 +1,48 @@
+//! How a process ended.
+
+use std::fmt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use nix::sys::signal::Signal;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ending {
+    Status(u8),
+    Signal(u8),
+}
+
+impl Ending {
+    pub const SUCCESS: Ending = Ending::Status(0);
+
+    /// What `$?` would be.
+    pub fn shell_status(self) -> u8 {
+        match self {
+            Ending::Status(status) => status,
+            Ending::Signal(signal) => 128 + signal,
+        }
+    }
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Ending {
+        match status.signal() {
+            Some(signal) => Ending::Signal(signal as u8),
+            None => Ending::Status(status.code().unwrap_or(1) as u8),
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match *self {
+            Ending::Status(status) => write!(f, "exited with status {status}"),
+            Ending::Signal(number) => match Signal::try_from(i32::from(number)) {
+                Ok(signal) => write!(f, "died of {signal}"),
+                Err(_) => write!(f, "died of signal {number}"),
+            },
+        }
+    }
+}

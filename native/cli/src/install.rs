@@ -1,0 +1,26 @@
+//! The files that ship with this command.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+pub const LIBRARY: &str = "libcufaultinj.so";
+pub const SHIM: &str = "libcufaultinj_cufile.so";
+
+/// Looks beside the executable, and in `../lib` as in the archive and the wheel.
+pub fn find(name: &str) -> Result<PathBuf> {
+    let executable = std::env::current_exe()?;
+    let beside = executable.with_file_name(name);
+    let in_lib = executable.with_file_name("../lib").join(name);
+    (beside.canonicalize().or_else(|_| in_lib.canonicalize())).with_context(|| {
+        let executable = executable.display();
+        format!("{name} must be beside {executable}, or in ../lib from there")
+    })
+}
+
+/// This executable, for starting helpers, even after an upgrade has replaced its file.
+pub fn myself() -> std::process::Command {
+    let mut command = std::process::Command::new("/proc/self/exe");
+    std::os::unix::process::CommandExt::arg0(&mut command, "cufaultinj");
+    command
+}

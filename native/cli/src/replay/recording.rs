@@ -1,0 +1,208 @@
+//! Reads events files, and works out which process is to get which rules.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::Result;
+use cufaultinj_core::job::{RANK_VARIABLES, Setup, process_name};
+use cufaultinj_core::{Fault, RuleSpec};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::failure::refused;
+use crate::output::say;
+
+const MAX_LINE: u64 = 2 << 20;
+const MAX_EVENTS: usize = 1_000_000;
+
+/// What must come out the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Injection {
+    pub rule: String,
+    pub n: u64,
+    pub call: String,
+    pub fault: Fault,
+    pub code: Option<i32>,
+    pub kernel: Option<String>,
+    pub bytes: Option<u64>,
+    pub flipped: Option<Vec<u64>>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    time: String,
+    pid: u32,
+    process: Option<String>,
+    seed: u64,
+    /// Checked once for each rule, not for each event.
+    spec: Value,
+    #[serde(flatten)]
+    injection: Injection,
+}
+
+/// The events of one process.
+#[derive(Default)]
+pub struct Recorded {
+    pub pid: u32,
+    /// Its key in `Job::setups`, once `Recording::finish` has run.
+    pub key: Option<String>,
+    first_time: String,
+    seed: u64,
+    rules: Vec<RuleSpec>,
+    /// From the text of an event's `spec` to its position in `rules`.
+    positions: HashMap<String, usize>,
+    pub injections: Vec<Injection>,
+}
+
+#[derive(Default)]
+pub struct Recording {
+    processes: HashMap<(u32, Option<String>), Recorded>,
+    events: usize,
+}
+
+impl Recording {
+    pub fn read(&mut self, path: &Path, only_pid: Option<u32>) -> Result<()> {
+        let name = path.display();
+        let unreadable = |error| refused(format!("cannot read {name}: {error}"));
+        let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
+        let mut text = Vec::new();
+        for number in 1.. {
+            text.clear();
+            let length = (&mut reader).take(MAX_LINE).read_until(b'\n', &mut text);
+            let refuse = |why: &dyn std::fmt::Display| refused(format!("{name}:{number}: {why}"));
+            match length.map_err(unreadable)? as u64 {
+                0 => break,
+                MAX_LINE => return Err(refuse(&"not an event: the line is too long").into()),
+                _ if text.trim_ascii().is_empty() => continue,
+                _ => {}
+            }
+            match serde_json::from_slice::<Line>(&text) {
+                Ok(line) if only_pid.is_some_and(|pid| pid != line.pid) => {}
+                Ok(line) => self.add(line).map_err(|why| refuse(&why))?,
+                // What a process leaves that dies while it writes.
+                Err(error) if error.is_eof() && !text.ends_with(b"\n") => {
+                    say(refuse(&"the file is cut off; leaving out this last line"));
+                }
+                Err(error) => return Err(refuse(&format!("not an event: {error}")).into()),
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, line: Line) -> Result<(), String> {
+        self.events += 1;
+        if self.events > MAX_EVENTS {
+            return Err(format!("more than the limit of {MAX_EVENTS} events"));
+        }
+        let mut injection = line.injection;
+        if injection.n == 0 {
+            return Err("not an event: \"n\" counts from 1".into());
+        }
+        let known = self.processes.entry((line.pid, line.process.clone()));
+        let process = known.or_insert_with(|| Recorded {
+            pid: line.pid,
+            key: line.process,
+            first_time: line.time,
+            seed: line.seed,
+            ..Recorded::default()
+        });
+        let spec = line.spec.to_string();
+        let position = match process.positions.get(&spec) {
+            Some(&position) => position,
+            None => process.add_rule(spec, &injection.rule)?,
+        };
+        let rule = &mut process.rules[position];
+        rule.matches.get_or_insert_default().push(injection.n);
+        injection.rule = rule.name.clone().unwrap_or_default();
+        process.injections.push(injection);
+        Ok(())
+    }
+
+    /// The processes in the order of their first events, each with its key.
+    pub fn finish(self) -> Result<Vec<Recorded>> {
+        let mut processes: Vec<_> = self.processes.into_values().collect();
+        processes.sort_by_key(|process| (process.first_time.clone(), process.pid));
+        let mut owners = HashMap::new();
+        let mut unnamed = 0;
+        for process in &mut processes {
+            let key = (process.key.take().or_else(|| process.rank())).unwrap_or_else(|| {
+                unnamed += 1;
+                format!("#{}", unnamed - 1)
+            });
+            if let Some(earlier) = owners.insert(key.clone(), process.pid) {
+                let later = process.pid;
+                return Err(refused(format!(
+                    "the events are from more than one run; choose with --pid {earlier} or --pid {later}"
+                ))
+                .into());
+            }
+            process.key = Some(key);
+        }
+        if processes.is_empty() {
+            return Err(refused("there is no event to replay").into());
+        }
+        if unnamed > 1 {
+            say(format!(
+                "these events do not say which of {unnamed} processes is which, so they go to \
+                 processes in starting order; `cufaultinj run --events` records that"
+            ));
+        }
+        Ok(processes)
+    }
+}
+
+impl Recorded {
+    /// Keeps a rule's calls, filters and fault, and drops its triggers.
+    fn add_rule(&mut self, spec: String, name: &str) -> Result<usize, String> {
+        let rule = RuleSpec::parse(&spec).map_err(|error| format!("bad \"spec\": {error}"))?;
+        if let Some(key) = (rule.spark_key()).or(rule.thread_id.map(|_| "threadId")) {
+            return Err(format!(
+                "a rule with {key:?} cannot be replayed from outside the program"
+            ));
+        }
+        let position = self.rules.len();
+        if position == cufaultinj_core::config::MAX_RULES {
+            return Err("too many rules".into());
+        }
+        // A name that was set again stands for two rules.
+        let taken = self.rules.iter().any(|r| r.name.as_deref() == Some(name));
+        let rule = RuleSpec {
+            name: Some(if taken {
+                format!("{name}#{position}")
+            } else {
+                name.to_owned()
+            }),
+            percent: None,
+            skip: 0,
+            every: None,
+            matches: None,
+            burst: None,
+            times: None,
+            after_millis: 0,
+            ..rule
+        };
+        rule.check()?;
+        self.rules.push(rule);
+        self.positions.insert(spec, position);
+        Ok(position)
+    }
+
+    /// The process that a rule's `env` filter singles out.
+    fn rank(&self) -> Option<String> {
+        let rank_in = |rule: &RuleSpec| {
+            RANK_VARIABLES
+                .iter()
+                .find_map(|&v| rule.env.get(v).cloned())
+        };
+        Some(process_name(Some(&self.rules.iter().find_map(rank_in)?), 0))
+    }
+
+    pub fn setup(&self) -> Setup {
+        Setup {
+            rules: self.rules.clone(),
+            seed: Some(self.seed),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `cufaultinj trace`.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use cufaultinj_core::job::{Job, Observe};
+use serde_json::json;
+
+use crate::calls;
+use crate::foreground::Program;
+use crate::job::{Folder, NO_CUDA};
+use crate::output::{print, say};
+use crate::text::table;
+
+const EXAMPLES: &str = "Examples:
+  cufaultinj trace -- python train.py
+  cufaultinj trace --calls @alloc,@launch --json calls.json -- ./train";
+
+/// Count the calls and kernels that a program uses
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The functions, globs or groups to count
+    #[arg(long, value_delimiter = ',', default_value = "*,@file")]
+    calls: Vec<String>,
+    #[command(flatten)]
+    program: Program,
+}
+
+fn most_first(counts: BTreeMap<String, u64>) -> Vec<(String, u64)> {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|&(_, count)| Reverse(count));
+    counts
+}
+
+pub fn main(args: &Args) -> Result<u8> {
+    calls::select(&args.calls)?;
+    let folder = Folder::create(&Job {
+        observe: Some(Observe {
+            calls: args.calls.clone(),
+            by_stack: false,
+        }),
+        ..Job::default()
+    })?;
+    let ending = args.program.run(&folder)?;
+
+    let processes = folder.processes();
+    let (mut functions, mut kernels) = (BTreeMap::new(), BTreeMap::new());
+    for (number, _) in &processes {
+        for seen in folder.sites(*number)? {
+            *functions.entry(seen.site.call).or_default() += seen.calls;
+            if let Some(kernel) = seen.site.kernel {
+                *kernels.entry(kernel).or_default() += seen.calls;
+            }
+        }
+    }
+    let (functions, kernels) = (most_first(functions), most_first(kernels));
+    let group = |name: &str| calls::function(name)?.group.map(|group| group.name());
+
+    if processes.is_empty() {
+        say(NO_CUDA);
+    } else if !args.program.json.takes_stdout() {
+        let row = |(name, count): &(String, u64)| {
+            let group = group(name).unwrap_or_default();
+            [count.to_string(), name.clone(), group.to_owned()]
+        };
+        let rows = functions.iter().map(row).collect();
+        print(&table(["CALLS", "FUNCTION", "GROUP"], rows))?;
+        if !kernels.is_empty() {
+            let rows = (kernels.iter()).map(|(name, count)| [count.to_string(), name.clone()]);
+            print("\n")?;
+            print(&table(["LAUNCHES", "KERNEL"], rows.collect()))?;
+        }
+    }
+    let call =
+        |(name, count): &(String, u64)| json!({"call": name, "group": group(name), "count": count});
+    let kernel = |(name, count): &(String, u64)| json!({"kernel": name, "count": count});
+    args.program.json.write(&json!({
+        "ending": ending,
+        "processes": processes.len(),
+        "calls": Vec::from_iter(functions.iter().map(call)),
+        "kernels": Vec::from_iter(kernels.iter().map(kernel)),
+    }))?;
+    Ok(ending.shell_status())
+}

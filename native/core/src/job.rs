@@ -1,0 +1,114 @@
+//! How the command line and the library inside its child processes talk: through files in one
+//! folder, named in the environment. Files outlive a crash, and any number of processes can join.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::RuleSpec;
+
+pub const FOLDER_VARIABLE: &str = "CUFAULTINJ_JOB";
+/// Holds the [`Job`].
+pub const JOB_FILE: &str = "job.json";
+/// Created by the process that makes a job's only injection.
+pub const HIT_FILE: &str = "hit";
+/// That process writes the id of a thread to this pipe, for a sweep to trace...
+pub const WITNESS_PIPE: &str = "witness";
+/// ...gives the thread this name...
+pub const WITNESS_THREAD: &str = "cufaultinj-hit";
+/// ...and waits for this file.
+pub const WITNESS_SEEN: &str = "witnessed";
+/// The most sites that one process records.
+pub const MAX_SITES: usize = 1 << 18;
+
+/// Where launchers put a process's rank. The innermost launcher comes first.
+pub const RANK_VARIABLES: [&str; 6] = [
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+];
+
+/// The same in each run of a command: a process's rank, and how many of that rank came before it.
+pub fn process_name(rank: Option<&str>, earlier: usize) -> String {
+    match rank {
+        Some(rank) => format!("rank{rank}.{earlier}"),
+        None => earlier.to_string(),
+    }
+}
+
+/// What every process is to do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub config: Option<PathBuf>,
+    pub setup: Setup,
+    /// Replaces `setup` in the process with that name, or with that number after a `#`.
+    pub setups: BTreeMap<String, Setup>,
+    pub observe: Option<Observe>,
+    /// Inject once in all processes together.
+    pub once: bool,
+    /// A supervisor listens on [`WITNESS_PIPE`].
+    pub witnessed: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Setup {
+    pub rules: Vec<RuleSpec>,
+    pub seed: Option<u64>,
+}
+
+/// Asks for calls to be counted.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Observe {
+    pub calls: Vec<String>,
+    /// Tell calls of one function apart by their stack, not by their kernel.
+    pub by_stack: bool,
+}
+
+/// A process that has started CUDA.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    /// See [`process_name`].
+    pub name: String,
+    /// The variable in which a launcher gave its rank, and the value.
+    pub rank: Option<(String, String)>,
+    pub executable: PathBuf,
+}
+
+/// Calls that are counted together.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Site<Frame> {
+    pub call: String,
+    pub kernel: Option<String>,
+    pub place: u64,
+    pub stack: Vec<Frame>,
+    /// When the first was made, in seconds since 1970.
+    pub time: f64,
+}
+
+/// The files of one process.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    /// Its [`Process`]. Creating this file claims the number.
+    Process,
+    /// Its events, one a line.
+    Events,
+    /// A list of [`Count`](crate::Count), written only if it runs its exit handlers.
+    Counts,
+    /// A [`Site`] a line.
+    Sites,
+    /// For each site, its calls as a native `u64`.
+    /// It is mapped into memory, so it is up to date however the process ends.
+    Tally,
+}
+
+impl Part {
+    /// Processes are numbered from 0 in the order in which they start CUDA.
+    pub fn path(self, folder: &Path, number: usize) -> PathBuf {
+        folder.join(format!("{number}.{self:?}"))
+    }
+}

@@ -1,0 +1,89 @@
+//! Counts calls by site. Memory and files grow with the sites, not with the calls.
+
+use std::fs::File;
+use std::hash::BuildHasher;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::UNIX_EPOCH;
+
+use cufaultinj_core::Call;
+use cufaultinj_core::catalogue::FnId;
+use cufaultinj_core::job::{MAX_SITES, Part, Site};
+use cufaultinj_stack::Stack;
+use memmap2::MmapRaw;
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+pub struct Observer {
+    by_stack: bool,
+    /// Each site's line in `sites`, which is also its index in `tallies`.
+    indexes: RwLock<FxHashMap<(FnId, u64), usize>>,
+    sites: File,
+    tallies: MmapRaw,
+    complaint: Once,
+}
+
+impl Observer {
+    pub fn create(folder: &Path, number: usize, by_stack: bool) -> io::Result<Observer> {
+        let tallies = File::create_new(Part::Tally.path(folder, number))?;
+        tallies.set_len((MAX_SITES * size_of::<AtomicU64>()) as u64)?;
+        Ok(Observer {
+            by_stack,
+            indexes: RwLock::default(),
+            sites: File::create_new(Part::Sites.path(folder, number))?,
+            tallies: MmapRaw::map_raw(&tallies)?,
+            complaint: Once::new(),
+        })
+    }
+
+    pub fn count(&self, call: &impl Call) {
+        let stack = self.by_stack.then(Stack::capture);
+        let place = match &stack {
+            Some(stack) => stack.place(),
+            None => FxBuildHasher.hash_one(call.kernel().as_ref().map(|name| name.text())),
+        };
+        let known = self.indexes.read().get(&(call.function(), place)).copied();
+        let index = match known.map_or_else(|| self.add(call, place, stack.as_ref()), Ok) {
+            Ok(index) => index,
+            Err(error) => {
+                let complain = || log::error!("some calls are not counted: {error}");
+                return self.complaint.call_once(complain);
+            }
+        };
+        // SAFETY: `add` keeps the index below MAX_SITES, and the mapping is aligned, starts as
+        // zeros, lives as long as `self`, and is written only through these atomics.
+        let tally = unsafe { &*self.tallies.as_ptr().cast::<AtomicU64>().add(index) };
+        tally.fetch_add(1, Relaxed);
+    }
+
+    #[cold]
+    fn add(&self, call: &impl Call, place: u64, stack: Option<&Stack>) -> io::Result<usize> {
+        let mut stack = stack.map(Stack::frames).unwrap_or_default();
+        for frame in &mut stack {
+            // JSON holds only Unicode.
+            frame.module = frame.module.to_string_lossy().into_owned().into();
+        }
+        let mut line = serde_json::to_vec(&Site {
+            call: call.function().info().name.to_owned(),
+            kernel: call.kernel().map(|name| name.text().to_owned()),
+            place,
+            stack,
+            time: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+        })?;
+        line.push(b'\n');
+
+        let mut indexes = self.indexes.write();
+        if let Some(&index) = indexes.get(&(call.function(), place)) {
+            return Ok(index);
+        }
+        let index = indexes.len();
+        if index == MAX_SITES {
+            return Err(io::Error::other(format!("more than {MAX_SITES} places")));
+        }
+        (&self.sites).write_all(&line)?;
+        indexes.insert((call.function(), place), index);
+        Ok(index)
+    }
+}
