@@ -1,0 +1,133 @@
+"""What a call costs with a rule armed: against no tool, an empty callback and NVIDIA's tool."""
+
+from __future__ import annotations
+
+import json
+from statistics import median
+
+from lab import Lab, Process, Samples, Setup, interleave, other_rules, quiet_rule
+from report import Difference, number, table, verdict
+
+WORKS = {
+    "get_device": "`cudaGetDevice`",
+    "get_device_on_8_threads": "the same, 8 threads",
+    "allocate_and_free": "`cudaMallocAsync` and free",
+    "launch": "kernel launch",
+    "torch_add": "PyTorch `add_`",
+}
+SCOPES = {"one": "@launch", "all": "*"}
+# NVIDIA's percent is an integer, so 0 is its only rule that never fires, and its cheapest.
+PEER_ENTRY = {"percent": 0, "injectionType": 2, "substituteReturnCode": 2}
+PEER_LAUNCHES = ["cuLaunchKernel", "cuLaunchKernel_ptsz", "cuLaunchKernelEx"]
+PEER_CONFIGS = {
+    "one": {"cudaDriverFaults": dict.fromkeys(PEER_LAUNCHES, PEER_ENTRY)},
+    "all": {"cudaDriverFaults": {"*": PEER_ENTRY}, "cudaRuntimeFaults": {"*": PEER_ENTRY}},
+}
+RATIO_TARGETS = [
+    ("one", "get_device", 50),
+    ("one", "launch", 5),
+    ("one", "torch_add", 7),
+    ("all", "get_device", 8),
+    ("all", "get_device_on_8_threads", 2.5),
+]
+NEAR_FLOOR = 0.03
+# Each process has its own addresses, and so its own luck with the caches.
+REPLICAS = 3
+
+
+def measure(lab: Lab, peer: str | None, seconds: float, torch: bool) -> Samples:
+    works = ["torch_add"] if torch else [work for work in WORKS if work != "torch_add"]
+    scopes = ["one"] if torch else list(SCOPES)
+    envs: dict[str, dict[str, str]] = {"bare": {}, "ours": {}}
+    if peer:
+        for scope in scopes:
+            config = lab.write(json.dumps({"logLevel": 6, **PEER_CONFIGS[scope]}))
+            env = {"CUDA_INJECTION64_PATH": peer, "FAULT_INJECTOR_CONFIG_PATH": config}
+            envs[f"NVIDIA, {scope}"] = env
+    setups = []
+    with lab.processes(list(envs.values()) * REPLICAS, torch) as processes:
+        for name, process in zip(list(envs) * REPLICAS, processes):
+            if envs[name] and not process.ask("has_mapped", peer):
+                raise RuntimeError(f"the driver did not load {peer}; check it with ldd")
+            if name != "ours":
+                setups.append(Setup(name, process, works))
+                continue
+            for scope in scopes:
+                call = SCOPES[scope]
+                setups.append(Setup(f"floor, {scope}", process, works, lab.floor(call)))
+                setups.append(Setup(f"ours, {scope}", process, works, lab.armed(quiet_rule(call))))
+            if not torch:
+                setups += target_setups(lab, process)
+        return interleave(setups, seconds)
+
+
+def target_setups(lab: Lab, process: Process) -> list[Setup]:
+    named, others, works = quiet_rule("cudaGetDevice"), other_rules(1000), ["get_device", "launch"]
+    return [
+        Setup("floor, named", process, works[:1], lab.floor("cudaGetDevice")),
+        Setup("ours, named", process, works[:1], lab.armed(named)),
+        Setup("crowd, named", process, works[:1], lab.armed(*others, named)),
+        Setup("crowd, one", process, works, lab.armed(*others, quiet_rule("@launch"))),
+    ]
+
+
+def print_costs(lab: Lab, samples: Samples) -> None:
+    tools = [f"{tool}, {scope}" for scope in SCOPES for tool in ("floor", "ours", "NVIDIA")]
+    columns = [name for name in ["bare", *tools] if (name, "launch") in samples]
+    rows = [
+        [label, *(number(median(samples[c, w])) if (c, w) in samples else "" for c in columns)]
+        for w, label in WORKS.items()
+        if ("bare", w) in samples
+    ]
+    count = len(samples["bare", "launch"])
+    table(f"Nanoseconds per call on {lab.title}, medians of {count} samples", ["", *columns], rows)
+
+
+def print_ratios(samples: Samples) -> None:
+    rows = []
+    for scope, work, target in RATIO_TARGETS:
+        if ("bare", work) not in samples:
+            rows.append([f"`{SCOPES[scope]}`", WORKS[work], "", "", "", str(target), "", "not run"])
+            continue
+        bare, floor = samples["bare", work], samples[f"floor, {scope}", work]
+        ours = Difference.between(samples[f"ours, {scope}", work], bare)
+        theirs = Difference.between(samples[f"NVIDIA, {scope}", work], bare)
+        # What we add may be too small to tell from nothing.
+        ratio = theirs.median / max(ours.median, ours.error, 0.1)
+        bound = "over " if ours.median < max(ours.error, 0.1) else ""
+        over = Difference.between(samples[f"ours, {scope}", work], floor).median / median(floor)
+        by_floor = "pass (near the floor)" if over <= NEAR_FLOOR else "miss"
+        cells = [str(theirs), str(ours), bound + number(ratio), str(target), f"{over:+.1%}"]
+        result = verdict(True) if ratio >= target else by_floor
+        rows.append([f"`{SCOPES[scope]}`", WORKS[work], *cells, result])
+    header = ["Rule", "Work", "NVIDIA adds", "We add", "Ratio", "Target", "Over the floor", ""]
+    table("NVIDIA's added time ÷ ours", header, rows)
+
+
+def print_targets(lab: Lab, samples: Samples) -> None:
+    crowd = "the same, beside 1,000 rules on other functions"
+    lines = [
+        ("`cudaGetDevice` that no rule names, over bare", "ours, one", "bare", "get_device", 3),
+        (crowd, "crowd, one", "bare", "get_device", 3),
+        ("`cudaGetDevice`, named, over the floor", "ours, named", "floor, named", "get_device", 25),
+        (crowd, "crowd, named", "floor, named", "get_device", 25),
+        ("kernel launch, named, over the floor", "ours, one", "floor, one", "launch", 25),
+        (crowd, "crowd, one", "floor, one", "launch", 25),
+    ]
+    rows = [
+        [label, *Difference.between(samples[name, work], samples[base, work]).against(target)]
+        for label, name, base, work, target in lines
+    ]
+    table(f"One armed rule on {lab.title}", ["Call", "Added", "Target", ""], rows)
+
+
+def run(lab: Lab, peer: str | None, seconds: float, torch: bool) -> None:
+    samples = measure(lab, peer, seconds * 0.75, torch=False)
+    print_targets(lab, samples)
+    try:
+        if torch:
+            samples.update(measure(lab, peer, seconds * 0.25, torch=True))
+    finally:
+        print_costs(lab, samples)
+        if peer:
+            print_ratios(samples)
