@@ -14,6 +14,8 @@ use crate::driver::{driver, fetch};
 use crate::loader::{Shared, functions, library_at, this_library};
 
 const PATH: &str = "CUFAULTINJ_CUPTI_PATH";
+/// The file name under which the jar extracts the library.
+const JARS_COPY: &str = "libcufaultinj-from-jar.so";
 
 pub type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const CallbackData);
 
@@ -104,15 +106,16 @@ fn find(sonames: &[String]) -> Result<Shared, String> {
 
 /// Beside the library (for a wheel, among the packages installed with it), then the toolkit.
 fn folders() -> impl Iterator<Item = PathBuf> {
-    let beside = this_library()
-        .1
-        .parent()
-        .map(Path::to_owned)
-        .unwrap_or_default();
-    let escaped = glob::Pattern::escape(&beside.to_string_lossy());
-    let wheels = glob::glob(&format!(
-        "{escaped}/../lib*/python3*/*-packages/nvidia/*/lib"
-    ));
+    let library = this_library().1;
+    // The jar deletes the temporary folder of its copy, so any user could make it again.
+    let beside = library.parent().filter(|_| !library.ends_with(JARS_COPY));
+    let wheels = beside.and_then(|beside| {
+        let escaped = glob::Pattern::escape(&beside.to_string_lossy());
+        glob::glob(&format!(
+            "{escaped}/../lib*/python3*/*-packages/nvidia/*/lib"
+        ))
+        .ok()
+    });
     let named = ["CUDA_HOME", "CUDA_PATH"]
         .into_iter()
         .filter_map(env::var_os)
@@ -121,7 +124,8 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let toolkits =
         toolkits.flat_map(|root| ["lib64", "extras/CUPTI/lib64", "lib"].map(|lib| root.join(lib)));
     let shipped = SHIPPED_FILES.lock().clone();
-    [beside]
+    beside
+        .map(Path::to_owned)
         .into_iter()
         .chain(shipped)
         .chain(wheels.into_iter().flatten().flatten())

@@ -15,6 +15,8 @@ final class Loader {
   private static final String LIBRARY_PROPERTY = "cufaultinj.library";
   private static final String TMPDIR_PROPERTY = "cufaultinj.tmpdir";
   private static final String FILE_NAME = "libcufaultinj.so";
+  // Under this name the library knows not to look for CUPTI in its folder, which will be gone.
+  private static final String COPY_NAME = "libcufaultinj-from-jar.so";
   private static final String WAY_OUT = "Name another folder with -D" + TMPDIR_PROPERTY
       + "=DIR, or an installed library with -D" + LIBRARY_PROPERTY + "=/path/to/" + FILE_NAME;
 
@@ -93,7 +95,7 @@ final class Loader {
 
   private static void loadCopyUnder(Path parent, InputStream content) throws IOException {
     Path folder = Files.createTempDirectory(parent, "cufaultinj-"); // mode 0700, under an unused name
-    Path copy = folder.resolve(FILE_NAME);
+    Path copy = folder.resolve(COPY_NAME);
     try {
       Files.copy(content, copy);
       // access(X_OK) is refused on a noexec mount, whatever the file's mode.
