@@ -75,15 +75,15 @@ pub(crate) struct Journal {
     latest: VecDeque<Event>,
     /// The config's `eventsPath`.
     pub file: Option<EventsFile>,
-    /// The command line's own copy.
-    pub tee: Option<EventsFile>,
+    /// The command line's and the test kit's own copies.
+    pub tee: Vec<EventsFile>,
     second: Option<(Instant, u32)>,
     unlogged: u64,
 }
 
 impl Journal {
     pub fn record(&mut self, event: Event) {
-        if self.file.is_some() || self.tee.is_some() {
+        if self.file.is_some() || !self.tee.is_empty() {
             let line = serde_json::to_string(&event).expect("events have only string keys");
             let pid = process::id();
             self.file

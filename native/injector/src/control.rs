@@ -53,6 +53,10 @@ enum Request {
         peek: Option<bool>,
     },
     Events,
+    /// For the test kit, which reads the counts of a killed child from this file.
+    TeeEvents {
+        path: PathBuf,
+    },
     /// Java's seeds are signed.
     SetSeed {
         seed: Number,
@@ -155,6 +159,7 @@ fn run(request: Request, thread: &mut Thread) -> Result<Box<RawValue>, Error> {
         R::Counts { .. } => ok(engine.counts()),
         R::Injected { .. } => ok(engine.injected()),
         R::Events => ok(engine.events()),
+        R::TeeEvents { path } => engine.tee_events(&path).and_then(ok),
         R::SetSeed { seed } => {
             let bits = seed.as_u64().or(seed.as_i64().map(i64::cast_unsigned));
             let bits =

@@ -126,7 +126,7 @@ impl Engine {
 
     /// Writes events to this file as well as to `eventsPath`.
     pub fn tee_events(&self, path: &Path) -> Result<(), Error> {
-        lock(&self.journal).tee = Some(EventsFile::open(path)?);
+        lock(&self.journal).tee.push(EventsFile::open(path)?);
         Ok(())
     }
 

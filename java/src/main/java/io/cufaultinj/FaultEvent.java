@@ -15,6 +15,11 @@ public final class FaultEvent extends JsonValue {
     super(parsed);
   }
 
+  /** Reads one line of an {@code eventsPath} file. */
+  public static FaultEvent fromJson(String line) {
+    return new FaultEvent(Json.parse(line));
+  }
+
   /** Returns when the rule fired. */
   public Instant time() {
     return OffsetDateTime.parse((String) field("time")).toInstant();
@@ -25,9 +30,9 @@ public final class FaultEvent extends JsonValue {
     return (Long) field("pid");
   }
 
-  /** Returns the thread that made the call. */
+  /** Returns the name of the thread that made the call. */
   public String thread() {
-    return String.valueOf(field("thread"));
+    return (String) field("thread");
   }
 
   /** Returns the rule's name. */

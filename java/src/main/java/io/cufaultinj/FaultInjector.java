@@ -3,6 +3,7 @@ package io.cufaultinj;
 import io.cufaultinj.internal.Json;
 import io.cufaultinj.internal.Native;
 import io.cufaultinj.plugin.SparkGuard;
+import io.cufaultinj.internal.RuleWatcher;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -39,7 +40,9 @@ public final class FaultInjector {
   /** As {@link #setRule(FaultRule)}, for one rule in the config file's syntax. */
   public static RuleHandle setRule(String json) {
     SparkGuard.check();
-    return new RuleHandle(new RuleCount(Native.request("setRule", "rule", json)));
+    RuleCount count = new RuleCount(Native.request("setRule", "rule", json));
+    RuleWatcher.tell(watcher -> watcher.ruleSet(count));
+    return new RuleHandle(count);
   }
 
   /** Removes a rule. Its counts stay readable. */
@@ -60,7 +63,9 @@ public final class FaultInjector {
   /** Loads a config file. Its rules replace those that came from a file, and no others. */
   public static void loadConfig(String path) {
     SparkGuard.check();
+    RuleWatcher.tell(RuleWatcher::readAll);
     Native.request("loadConfig", "path", path);
+    RuleWatcher.tell(RuleWatcher::readAll);
   }
 
   /** As {@link #loadConfig(String)}. */
@@ -70,7 +75,7 @@ public final class FaultInjector {
 
   /** Returns how many faults all rules have injected, removed ones too. */
   public static long injectionCount() {
-    return (Long) readCounts().get("injected");
+    return (Long) Native.request("injected");
   }
 
   /** Returns how many faults the latest rule of this name has injected. An unknown name is an error. */
@@ -81,7 +86,7 @@ public final class FaultInjector {
   /** Returns the counts of the latest rule of each name, removed ones too, by name. */
   public static Map<String, RuleCount> counts() {
     Map<String, RuleCount> counts = new LinkedHashMap<>();
-    for (RuleCount count : listOf(readCounts().get("rules"), RuleCount::new)) {
+    for (RuleCount count : listOf(Json.object(Native.request("counts")).get("rules"), RuleCount::new)) {
       counts.put(count.name(), count);
     }
     return counts;
@@ -115,9 +120,11 @@ public final class FaultInjector {
     return limit(size);
   }
 
-  /** Drops every rule, count, event and limit. */
+  /** Drops every rule, count, event and limit, and the label. */
   public static void reset() {
+    RuleWatcher.STACK.forEach(RuleWatcher::readAll);
     Native.request("reset");
+    RuleWatcher.tell(RuleWatcher::relabel);
   }
 
   /** Returns the versions, the library and CUPTI in use, and whether the injector is armed or why not. */
@@ -128,10 +135,6 @@ public final class FaultInjector {
   private static MemoryLimit limit(Object size) {
     SparkGuard.check();
     return new MemoryLimit((Long) Native.request("setMemoryLimit", "size", size));
-  }
-
-  private static Map<String, Object> readCounts() {
-    return Json.object(Native.request("counts"));
   }
 
   private static <T> List<T> listOf(Object array, Function<Object, T> type) {

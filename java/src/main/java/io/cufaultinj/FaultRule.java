@@ -172,7 +172,12 @@ public final class FaultRule extends JsonValue {
     return fault("corrupt").bits(bits);
   }
 
-  /** A cuFile transfer moves only this many bytes, and says so: the fault {@code short}. */
+  /** A cuFile transfer moves only half its bytes, and says so: the fault {@code short}. */
+  public FaultRule shortTransfer() {
+    return fault("short");
+  }
+
+  /** As {@link #shortTransfer()}, moving this many bytes. */
   public FaultRule shortTransfer(long bytes) {
     return fault("short").bytes(bytes);
   }

@@ -1,11 +1,18 @@
 package io.cufaultinj;
 
+import io.cufaultinj.internal.Json;
+
 /** The counts of one rule, at the moment they were read. */
 public final class RuleCount extends JsonValue {
   private static final long serialVersionUID = 1L;
 
   RuleCount(Object parsed) {
     super(parsed);
+  }
+
+  /** Reads what {@link #toJson()} wrote. */
+  public static RuleCount fromJson(String json) {
+    return new RuleCount(Json.parse(json));
   }
 
   /** Returns the rule's name. */
