@@ -1,0 +1,63 @@
+package io.cufaultinj.scalatest
+
+import io.cufaultinj.testing.{ChildJvm, ChildResult, FaultScope}
+import io.cufaultinj.{FaultInjector, FaultRule, RuleHandle}
+import org.scalatest.{Exceptional, Outcome, TestSuite, TestSuiteMixin}
+
+/** Faults for a ScalaTest suite.
+  *
+  * {{{
+  * class QuerySuite extends AnyFunSuite with FaultInjection {
+  *   test("survives one out-of-memory") {
+  *     withFault(FaultRule.on("@alloc").times(1)) {
+  *       assert(runQuery() == expected)
+  *     }
+  *   }
+  * }
+  * }}}
+  *
+  * Events are labelled with the test's name. However a test ends, the rules and the memory limit that it set are
+  * removed. It fails if one of its rules never fired, unless that has `mayNotFire` or a `percent` of 0.
+  */
+trait FaultInjection extends TestSuiteMixin { this: TestSuite =>
+
+  abstract override def withFixture(test: NoArgTest): Outcome = {
+    val scope = FaultScope.open(test.name)
+    closing(scope) {
+      val outcome = super.withFixture(test)
+      outcome match {
+        case Exceptional(cause) => scope.closeAfter(cause)
+        case other if other.isPending => scope.closeAfter(new Exception("pending"))
+        case _ =>
+      }
+      outcome
+    }
+  }
+
+  /** Runs `body` with the rule in force, and fails if the rule never fired. */
+  def withFault[T](rule: FaultRule)(body: => T): T = withFaultHandle(rule)(_ => body)
+
+  /** As `withFault`, giving `body` the handle through which it can read the counts. */
+  def withFaultHandle[T](rule: FaultRule)(body: RuleHandle => T): T =
+    closing(FaultScope.open())(body(FaultInjector.setRule(rule)))
+
+  /** The runner behind `inChildJvm`. Override it to add options, variables or a timeout. */
+  def childJvm: ChildJvm = ChildJvm.create()
+
+  /** Runs `body` in a new JVM, on a new instance of this suite on which no `beforeAll` or `beforeEach` has run.
+    * Local values that it uses must be serialisable.
+    */
+  def inChildJvm(body: => Any): ChildResult = childJvm.recreating(this).run(new ByName(body))
+
+  private def closing[T](scope: FaultScope)(body: => T): T =
+    try body
+    catch {
+      case thrown: Throwable =>
+        scope.closeAfter(thrown)
+        throw thrown
+    } finally scope.close()
+}
+
+private final class ByName(body: => Any) extends ChildJvm.Body {
+  override def run(): Unit = body
+}

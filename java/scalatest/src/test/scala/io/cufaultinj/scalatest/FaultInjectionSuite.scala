@@ -1,0 +1,89 @@
+package io.cufaultinj.scalatest
+
+import io.cufaultinj.fixture.Cuda
+import io.cufaultinj.{FaultInjector, FaultRule}
+import org.scalatest.events.{Event, TestCanceled, TestFailed, TestPending, TestSucceeded}
+import org.scalatest.funsuite.AnyFunSuite
+import org.scalatest.{Args, Reporter}
+
+class FaultInjectionSuite extends AnyFunSuite with FaultInjection {
+  private val oom = FaultRule.on("@alloc").name("oom")
+
+  /** Runs `body` as the one test of another suite, and says how that ended. */
+  private def outcomeOf(body: FaultInjection => Any): String = {
+    var outcome = "not run"
+    val suite = new AnyFunSuite with FaultInjection { test("inner")(body(this)) }
+    val reporter = new Reporter {
+      override def apply(event: Event): Unit = event match {
+        case failed: TestFailed => outcome = failed.message
+        case _: TestSucceeded => outcome = "succeeded"
+        case _: TestCanceled => outcome = "canceled"
+        case _: TestPending => outcome = "pending"
+        case _ =>
+      }
+    }
+    // On its own, so that this test is not charged with the inner one's rules.
+    val scope = io.cufaultinj.testing.FaultScope.open()
+    suite.run(None, Args(reporter))
+    assert(FaultInjector.rules().isEmpty)
+    scope.close()
+    outcome
+  }
+
+  test("withFault injects, labels the event, gives the body's value and removes the rule") {
+    assert(withFault(oom)(Cuda.allocate(256)) == 2)
+    assert(Cuda.allocate(256) == 0)
+    val events = FaultInjector.events()
+    assert(events.get(events.size - 1).label.get.startsWith("withFault injects, labels"))
+  }
+
+  test("the builder's overloads resolve") {
+    val calls = Seq("cudaMalloc", "cudaMallocAsync")
+    val rule = FaultRule.on(calls: _*).excluding("cudaMallocAsync").percent(100).error(2).minBytes(1).matches(2, 3)
+    withFaultHandle(rule.percent(100.0).maxBytes("1KiB")) { handle =>
+      assert(Seq.fill(4)(Cuda.allocate(256)) == Seq(0, 2, 2, 0))
+      assert(handle.injected == 2)
+    }
+  }
+
+  test("a rule that never fired fails the test") {
+    assert(outcomeOf(_.withFault(oom)(Cuda.sync())).contains("\"oom\" never fired (0 matches)"))
+    assert(outcomeOf(_ => FaultInjector.setRule(oom)).contains("never fired"))
+  }
+
+  test("an expected exception does not hide a rule that never fired") {
+    val outcome = outcomeOf(kit => intercept[IllegalStateException](kit.withFault(oom)(throw new IllegalStateException)))
+    assert(outcome.contains("never fired"))
+  }
+
+  test("mayNotFire and percent 0 pass") {
+    assert(outcomeOf(_.withFault(oom.mayNotFire())(())) == "succeeded")
+    assert(outcomeOf(_.withFault(oom.percent(0))(())) == "succeeded")
+  }
+
+  test("a test that fails, is canceled or is pending keeps its outcome and is cleaned up") {
+    assert(outcomeOf(_.withFault(oom)(fail("its own"))) == "its own")
+    assert(outcomeOf(_.withFault(oom)(cancel())) == "canceled")
+    assert(outcomeOf(_.withFault(oom)(pending)) == "pending")
+  }
+
+  test("a child JVM can use the suite's members and local values") {
+    val status = 20
+    val child = inChildJvm {
+      withFault(FaultRule.on("@launch").name("fatal").illegalAddress()) {
+        withFault(oom)(assert(Cuda.allocate(256) == 2))
+        Cuda.lastError()
+        assert(Cuda.launch() == 700)
+        System.exit(status)
+      }
+    }
+    assert(child.exitStatus == 20, child)
+    assert(child.injectionCount("fatal") == 1)
+    assert(child.injectionCount("oom") == 1)
+    assert(child.events.get(1).label.get.startsWith("a child JVM"))
+  }
+
+  test("a failed assertion comes back from a child JVM") {
+    assert(inChildJvm(assert(Cuda.sync() == 1)).exception.get.getMessage.contains("0 did not equal 1"))
+  }
+}
