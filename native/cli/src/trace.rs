@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use cufaultinj_core::catalogue::Api;
 use cufaultinj_core::job::{Job, Observe};
 use serde_json::json;
 
@@ -46,16 +47,21 @@ pub fn main(args: &Args) -> Result<u8> {
     let ending = args.program.run(&folder)?;
 
     let processes = folder.processes();
-    let (mut functions, mut kernels) = (BTreeMap::new(), BTreeMap::new());
+    let (mut functions, mut launches) = (BTreeMap::new(), BTreeMap::<_, [u64; 2]>::new());
     for (number, _) in &processes {
         for seen in folder.sites(*number)? {
-            *functions.entry(seen.site.call).or_default() += seen.calls;
             if let Some(kernel) = seen.site.kernel {
-                *kernels.entry(kernel).or_default() += seen.calls;
+                let is_runtime =
+                    calls::function(&seen.site.call).is_some_and(|f| f.id.api() == Api::Runtime);
+                launches.entry(kernel).or_default()[usize::from(is_runtime)] += seen.calls;
             }
+            *functions.entry(seen.site.call).or_default() += seen.calls;
         }
     }
-    let (functions, kernels) = (most_first(functions), most_first(kernels));
+    // A launch through the runtime is seen again at the driver, if both are traced.
+    let kernels =
+        (launches.into_iter()).map(|(name, [driver, runtime])| (name, driver.max(runtime)));
+    let (functions, kernels) = (most_first(functions), most_first(kernels.collect()));
     let group = |name: &str| calls::function(name)?.group.map(|group| group.name());
 
     if processes.is_empty() {

@@ -21,6 +21,8 @@ pub(super) enum Origin {
 
 pub(super) struct Rule {
     pub spec: Arc<RuleSpec>,
+    /// What events carry: no `matches`, with which a long replay's events would grow quadratically.
+    pub event_spec: Arc<RuleSpec>,
     pub origin: Origin,
     pub tally: Arc<Tally>,
     /// Where the rule matches.
@@ -70,6 +72,10 @@ impl Rule {
             starts: (!wait.is_zero()).then(|| Instant::now() + wait),
             spent: AtomicBool::new(false),
             reported: AtomicU64::new(0),
+            event_spec: Arc::new(RuleSpec {
+                matches: None,
+                ..spec.clone()
+            }),
             spec: Arc::new(spec),
         })
     }

@@ -158,7 +158,7 @@ impl Shot {
             executor: plan.settings.role.executor().map(str::to_owned),
             task: *task,
             label: plan.settings.label.clone(),
-            spec: Some(Arc::clone(&rule.spec)),
+            spec: Some(Arc::clone(&rule.event_spec)),
         }
     }
 }

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# What the command line costs.  usage: bench-cli.sh [CUFAULTINJ CLI_STEPS [CALLS]]
+set -euo pipefail
+cli=$(realpath "${1:-dist/cufaultinj}") steps=$(realpath "${2:-build/gpu/bin/cli_steps}")
+calls=${3:-10000000}
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+cd "$scratch"
+
+# The median time of a command in microseconds, over $1 rounds.
+median() {
+  local rounds=$1 start
+  shift
+  for ((round = 0; round < rounds; round++)); do
+    start=${EPOCHREALTIME/[.,]/}
+    "$@" >/dev/null 2>&1 || { echo "failed: $*" >&2; return 1; }
+    echo $((${EPOCHREALTIME/[.,]/} - start))
+  done | sort -n | sed -n "$((rounds / 2 + 1))p"
+}
+
+row() { printf '%-62s %9s %-3s %s\n' "$@"; }
+
+bare=$(median 101 /bin/true)
+wrapped=$(median 101 "$cli" run --rule '{"call": "@alloc", "mayNotFire": true}' -- /bin/true)
+row "run: added to a program's start" $((wrapped - bare)) us "(target: under 10000)"
+
+# A sweep's clean runs are its discovery. The subject times itself and ends the sweep after one.
+discovering() { "$cli" sweep -- "$steps" "spins=$1" aborts 2>&1 | grep '^spun' || true; }
+read -r _ bare_ns _ < <("$steps" "spins=$calls")
+read -r _ _ few_kib < <(discovering 1000)
+read -r _ swept_ns many_kib < <(discovering "$calls")
+row "discovery: added to each of $calls calls" $((swept_ns - bare_ns)) ns "(target: under 5000)"
+row "discovery: peak memory over that at 1000 calls" $((many_kib - few_kib)) KiB "(target: none)"
+
+# Starting CUDA would drown the sweep's own work, so only the clean runs do. The others end at once.
+runs=500
+# shellcheck disable=SC2016
+script='[ ! -e second ] || exit 0; [ ! -e first ] || : >second; : >first; exec "$0" "spins=$1" >&2'
+"$cli" sweep --every-call --json sweep.json -- sh -c "$script" "$steps" $((runs - 1)) 2>&1 |
+  while read -r line; do
+    [[ $line != *" 1/$runs]"* && $line != *" $runs/$runs]"* ]] || echo "${EPOCHREALTIME/[.,]/}"
+  done >marks || true
+{ read -r first && read -r last; } <marks
+shell=$(median 101 sh -c "$script")
+row "sweep: its own work for each run" $(((last - first) / (runs - 1) - shell)) us "(target: under 20000)"

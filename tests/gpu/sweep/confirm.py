@@ -1,0 +1,96 @@
+"""Sweeps a framework's program, and confirms each finding with its own reproduce command.
+
+usage: confirm.py PACKAGE PROGRAM [LEAST_CALLS_PER_RUN]
+Findings are the framework's business and do not fail this script; unconfirmed ones do.
+"""
+
+import collections
+import importlib.metadata
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+SWEEP_SECONDS = int(os.environ.get("SWEEP_SECONDS", "180"))
+JOBS = int(os.environ.get("SWEEP_JOBS", "8"))
+
+
+def reproduce(run, clean_output, timeout):
+    """The verdict that the finding's own command earns."""
+    with subprocess.Popen(
+        ["sh", "-c", "ulimit -c 0; exec " + run["reproduce"]],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    ) as child:
+        try:
+            output, errors = child.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            os.killpg(child.pid, signal.SIGKILL)
+            return "hung"
+    if b"never fired" in errors:
+        return "unreached"
+    if b"the program died of" in errors:
+        return "crashed"
+    if child.returncode != 0:
+        return "reported"
+    return "recovered" if output == clean_output else "wrong"
+
+
+def describe(run):
+    names = [frame["function"][:70] for frame in run["stack"] if "function" in frame]
+    names = [name for name in names if not name.startswith("libcudart")]
+    print(f"  {run['call']} with {run.get('code')}: {run['reason']}")
+    print("  from " + " < ".join(names[:4]))
+    for line in run["output"].splitlines()[-3:]:
+        print("  | " + line[:160])
+
+
+def main(package, program, least_calls_per_run="1"):
+    try:
+        print(package, importlib.metadata.version(package), "on Python", sys.version.split()[0])
+    except importlib.metadata.PackageNotFoundError:
+        print(f"SKIPPED: the sweep of {program} (needs {package})")
+        return 77
+    command = [sys.executable, str(Path(__file__).with_name(program))]
+    clean_output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    stem = f"{os.environ['LOGS']}/sweep-{package}"
+    sweep = ["timeout", "--signal=INT", str(SWEEP_SECONDS), "dist/cufaultinj", "sweep"]
+    sweep += [f"--jobs={JOBS}", f"--json={stem}.json", f"--html={stem}.html", "--", *command]
+    started = time.monotonic()
+    with open(f"{stem}.txt", "w") as log:
+        subprocess.run(sweep, stdout=log, stderr=log, check=False)
+    seconds = time.monotonic() - started
+    print(*Path(f"{stem}.txt").read_text().splitlines()[:4], sep="\n")
+
+    report = json.loads(Path(f"{stem}.json").read_text())
+    runs = report["runs"]
+    verdicts = collections.Counter(run["verdict"] for run in runs)
+    print(f"{report['calls']} calls, {len(runs)} of {report['planned']} runs in {seconds:.0f} s")
+    print(f"--jobs {JOBS}, comparison: {report['comparison']}, {dict(verdicts)}")
+    findings = [run for run in runs if run["verdict"] in ("wrong", "crashed", "hung")]
+    with ThreadPoolExecutor(JOBS) as pool:
+        limit = report["timeoutSeconds"]
+        again = list(pool.map(lambda run: reproduce(run, clean_output, limit), findings))
+    for run, verdict in zip(findings, again, strict=True):
+        print(f"{run['verdict']} at {run['place']}; its own command: {verdict}")
+        describe(run)
+
+    holds = {
+        f"done within {SWEEP_SECONDS} s": report["complete"],
+        "most places were reached": verdicts["unreached"] * 2 < len(runs),
+        "output could be compared": report["comparison"] != "none",
+        "far fewer runs than calls": report["calls"] >= int(least_calls_per_run) * len(runs),
+        "each finding is confirmed": again == [run["verdict"] for run in findings],
+    }
+    for claim, held in holds.items():
+        print("ok    " if held else "FAILED", claim)
+    return 0 if all(holds.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,149 @@
+/* The command line's test subject. Each argument names a step, and each step treats a failed call
+ * in its own way. `name=N` passes a number. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "kernel.h"
+
+#define STEP(name) __attribute__((noinline)) static void name(long n __attribute__((unused)))
+#define CHECK(call) check(call, #call)
+
+static void *memory;
+
+static void check(cudaError_t status, const char *call) {
+  if (status == cudaSuccess) return;
+  fprintf(stderr, "%s failed with %d\n", call, (int)status);
+  exit(3);
+}
+
+static void wait_for_ever(void) {
+  for (;;) pause();
+}
+
+STEP(retries) {
+  if (cudaMalloc(&memory, 64) != cudaSuccess) CHECK(cudaMalloc(&memory, 64));
+  puts("allocated");
+}
+
+STEP(reports) {
+  CHECK(cudaMalloc(&memory, 64));
+}
+
+STEP(ignores) { printf("answer %d\n", cudaMalloc(&memory, 64) == cudaSuccess ? 42 : 0); }
+
+STEP(crashes) {
+  volatile int *volatile nowhere = NULL;
+  if (cudaMalloc(&memory, 64) == cudaSuccess) return;
+  fputs("<script>document.title='pwned'</script> ]]> & \033[31m\001\377 last words\n", stderr);
+  *nowhere = 1;
+}
+
+/* Leaves behind a child that is in another session and ignores SIGTERM. */
+STEP(hangs) {
+  if (cudaMalloc(&memory, 64) == cudaSuccess) return;
+  if (fork() == 0) {
+    setsid();
+    signal(SIGTERM, SIG_IGN);
+    fprintf(stderr, "orphan %d\n", (int)getpid());
+  }
+  wait_for_ever();
+}
+
+/* Makes its call only in the first run in this folder. */
+STEP(vanishes) {
+  if (open("has-run", O_CREAT | O_EXCL | O_WRONLY, 0600) >= 0) CHECK(cudaMalloc(&memory, 64));
+}
+
+/* The status that a shell makes of SIGSEGV, with no exit handlers either. */
+STEP(exits_139) {
+  if (cudaMalloc(&memory, 64) != cudaSuccess) _exit(139);
+}
+
+KERNEL(add, (int *, total), (int, amount)) { *total += amount; }
+
+/* Launches n times from one place, and checks every call. */
+STEP(computes) {
+  int *total, host = 0;
+  CHECK(cudaMalloc((void **)&total, sizeof host));
+  CHECK(cudaMemcpy(total, &host, sizeof host, cudaMemcpyHostToDevice));
+  cudaGetLastError();
+  for (volatile long i = 0; i < n; i = i + 1) {
+    LAUNCH(add, 0, total, 1);
+    CHECK(cudaGetLastError());
+  }
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cudaMemcpy(&host, total, sizeof host, cudaMemcpyDeviceToHost));
+  CHECK(cudaFree(total));
+  printf("total %d\n", host);
+}
+
+/* Makes n allocations of growing size, and prints which of them fail. */
+STEP(lists_failures) {
+  for (long i = 0; i < n; i++) {
+    if (cudaMalloc(&memory, 1 + i) == cudaSuccess) cudaFree(memory);
+    else printf("%ld failed\n", i);
+  }
+}
+
+/* No two runs have the same output. */
+STEP(prints_pid) { printf("pid %d\n", (int)getpid()); }
+
+STEP(prints_mebibytes) {
+  static char line[1 << 20];
+  memset(line, 'x', sizeof line);
+  for (long i = 0; i < n; i++) fwrite(line, 1, sizeof line, stdout);
+}
+
+/* Fails if another copy is running, as when real memory is short. It begins to need that only
+ * after a failed call, so that clean runs side by side pass. */
+STEP(needs_room) {
+  if (cudaMalloc(&memory, 64) == cudaSuccess) return;
+  if (open("room-is-taken", O_CREAT | O_EXCL | O_WRONLY, 0600) < 0) abort();
+  sleep(2);
+  unlink("room-is-taken");
+}
+
+STEP(quits) { _exit((int)n); }
+
+STEP(aborts) { abort(); }
+
+/* For the benchmark: makes a cheap call n times, then prints its nanoseconds and the peak KiB. */
+STEP(spins) {
+  struct timespec start, end;
+  struct rusage usage;
+  CHECK(cudaDeviceSynchronize());
+  clock_gettime(CLOCK_MONOTONIC, &start);
+  for (long i = 0; i < n; i++) CHECK(cudaStreamSynchronize(0));
+  clock_gettime(CLOCK_MONOTONIC, &end);
+  getrusage(RUSAGE_SELF, &usage);
+  long nanoseconds = (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec;
+  printf("spun %ld %ld\n", nanoseconds / n, usage.ru_maxrss);
+  fflush(stdout);
+}
+
+#define ROW(name) {#name, name}
+static const struct {
+  const char *name;
+  void (*run)(long);
+} steps[] = {ROW(retries),    ROW(reports),          ROW(ignores),   ROW(crashes),
+             ROW(hangs),      ROW(vanishes),         ROW(exits_139), ROW(computes),
+             ROW(prints_pid), ROW(lists_failures),   ROW(quits),     ROW(aborts),
+             ROW(needs_room), ROW(prints_mebibytes), ROW(spins)};
+
+/* Arguments that name no step are ignored, so that tests can pass awkward ones. */
+int main(int argc, char **argv) {
+  for (int i = 1; i < argc; i++) {
+    const char *number = strchr(argv[i], '=');
+    size_t length = strcspn(argv[i], "=");
+    for (size_t s = 0; s < sizeof steps / sizeof *steps; s++)
+      if (strlen(steps[s].name) == length && !strncmp(steps[s].name, argv[i], length))
+        steps[s].run(number ? atol(number + 1) : 0);
+  }
+  return 0;
+}

@@ -1,0 +1,115 @@
+use cufaultinj_tests::standin_only;
+
+use crate::{cli, on_script, on_steps, report, runs, text_of, verdicts};
+
+#[test]
+fn a_missing_command_is_named() {
+    for command in ["run", "trace", "sweep"] {
+        let missing = cli(&[command, "--", "./no such thing"]).run();
+        missing
+            .expect_status(127)
+            .expect_stderr("'./no such thing': command not found");
+        cli(&[command, "--", "/"]).run().expect_status(126);
+        cli(&[command])
+            .run()
+            .expect_status(2)
+            .expect_stderr("<CMD>");
+    }
+}
+
+#[test]
+fn bad_options_are_refused_before_the_program_runs() {
+    let cases: [(&[&str], i32, &str); 10] = [
+        (&["run", "--rule", "{\"call\": \"@aloc\"}"], 78, "@alloc"),
+        (&["run", "--config", "absent.json"], 78, "absent.json"),
+        (
+            &["run", "--events", "no/folder"],
+            78,
+            "cannot write no/folder",
+        ),
+        (&["trace", "--calls", "cudaMaloc"], 78, "cudaMalloc"),
+        (&["sweep", "--html", "."], 78, "cannot write ."),
+        (
+            &["sweep", "--calls", "@alloc", "--fault", "short"],
+            78,
+            "cuFile",
+        ),
+        (&["sweep", "--code", "cudaErrorNope"], 78, "unknown code"),
+        (
+            &["sweep", "--baseline", "/dev/zero"],
+            78,
+            "not a sweep's JSON",
+        ),
+        (&["sweep", "--jobs", "0"], 2, "--jobs"),
+        (&["sweep", "--timeout", "nan"], 2, "above 0"),
+    ];
+    for (args, status, message) in cases {
+        let outcome = on_script(args, "touch ran").run();
+        let outcome = outcome.expect_status(status).expect_stderr(message);
+        assert!(!outcome.folder().join("ran").exists(), "{args:?}");
+    }
+}
+
+#[test]
+fn a_sweep_that_injects_nothing_fails_in_every_report() {
+    let args = ["sweep", "--json", "sweep.json", "--junit", "sweep.xml"];
+    let outcome = cli(&args).args(["--", "true"]).run().expect_status(1);
+    assert!(runs(&report(&outcome)).is_empty());
+    assert!(text_of(&outcome, "sweep.xml").contains("errors=\"1\""));
+    outcome.expect_stderr("no process started CUDA");
+
+    let narrow = on_steps(&["sweep", "--calls", "@launch"], "reports").run();
+    narrow
+        .expect_status(1)
+        .expect_stderr("makes no call to @launch");
+    let gone = on_steps(&["sweep", "--calls", "@alloc"], "vanishes").run();
+    let said = gone.expect_status(1).stderr;
+    assert!(said.contains("unreached"), "{said}");
+}
+
+#[test]
+fn a_program_that_fails_by_itself_is_not_swept() {
+    let outcome = on_script(&["sweep"], "echo >> runs; steps reports; echo why; exit 5").run();
+    assert_eq!(text_of(&outcome, "runs"), "\n");
+    let said = "fails without any fault (it exited with status 5)\nwhy";
+    outcome.expect_status(1).expect_stderr(said);
+    let endless = cli(&["sweep", "--timeout", "0.5", "--", "yes"]).run();
+    endless
+        .expect_status(1)
+        .expect_stderr("still running after");
+}
+
+#[test]
+fn gigabytes_of_output_are_compared_in_little_memory() {
+    standin_only!();
+    let sweep = on_steps(
+        &["sweep", "--json", "sweep.json"],
+        "ignores prints_mebibytes=1100",
+    );
+    let outcome = sweep
+        .limit(libc::RLIMIT_DATA, 512 << 20)
+        .run()
+        .expect_status(1);
+    assert_eq!(verdicts(&report(&outcome)), ["ignores wrong"]);
+    assert!(text_of(&outcome, "sweep.json").len() < 1 << 16);
+}
+
+#[test]
+fn a_report_that_cannot_be_finished_leaves_the_old_one() {
+    standin_only!();
+    // The job's files fit into this limit, and the report does not.
+    let sweep = on_steps(
+        &[
+            "sweep",
+            "--every-call",
+            "--calls=@alloc",
+            "--json",
+            "sweep.json",
+        ],
+        "lists_failures=50",
+    );
+    let sweep = sweep.arg("x".repeat(100_000)).file("sweep.json", "old");
+    let outcome = sweep.limit(libc::RLIMIT_FSIZE, 4_200_000).run();
+    assert!(!outcome.status.success() && outcome.stderr.contains("50/50"));
+    assert_eq!(text_of(&outcome, "sweep.json"), "old");
+}

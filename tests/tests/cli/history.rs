@@ -1,0 +1,80 @@
+//! Ctrl-C, `--resume` and `--baseline`.
+
+use cufaultinj_tests::{Session, eventually};
+
+use crate::{is_alive, on_script, on_steps, report, runs, signal, text_of, verdicts};
+
+/// While the file `stall` exists, the run that fails `reports` does not end.
+const STALLS: &str = "echo >> runs; steps ignores reports retries || \
+    { [ ! -e stall ] || { echo $$ > pid.new; mv pid.new pid; exec sleep 600; }; exit 1; }";
+
+fn stalled_sweep() -> (Session, String) {
+    let session = on_script(&["sweep", "--timeout=600"], STALLS)
+        .file("stall", "")
+        .start();
+    eventually("the second run", || session.path("pid").exists());
+    let pid = std::fs::read_to_string(session.path("pid")).unwrap();
+    (session, pid.trim().to_owned())
+}
+
+#[test]
+fn ctrl_c_keeps_what_is_done_and_resume_goes_on() {
+    let (session, pid) = stalled_sweep();
+    signal(session.pid(), libc::SIGINT);
+    let stopped = session.wait().expect_status(130).expect_stderr("--resume");
+    assert!(
+        stopped.stdout.contains("stopped after 1 of 3 runs"),
+        "{stopped:#?}"
+    );
+    assert!(!is_alive(&pid));
+    let state = text_of(&stopped, "cufaultinj-sweep.json");
+
+    let resume = ["sweep", "--resume", "--json", "sweep.json"];
+    let resumed = on_script(&resume, STALLS).file("sweep.json", &state).run();
+    let resumed = resumed.expect_status(1);
+    let all = ["ignores wrong", "reports reported", "retries recovered"];
+    assert_eq!(verdicts(&report(&resumed)), all);
+    assert_eq!(
+        text_of(&resumed, "runs").len(),
+        4,
+        "two clean runs, and two more"
+    );
+
+    for other in ["steps reports", "false"] {
+        let refused = on_script(&resume, other).file("sweep.json", &state).run();
+        assert!(!refused.status.success());
+        assert_eq!(text_of(&refused, "sweep.json"), state);
+    }
+    let tidy = on_script(&["sweep", "--resume"], STALLS).file("cufaultinj-sweep.json", state);
+    let tidy = tidy.run().expect_stderr("resuming after 1 run");
+    assert!(!tidy.folder().join("cufaultinj-sweep.json").exists());
+}
+
+#[test]
+fn a_sweep_that_is_killed_leaves_no_process() {
+    let (session, pid) = stalled_sweep();
+    signal(session.pid(), libc::SIGKILL);
+    eventually("the run to be ended", || !is_alive(&pid));
+}
+
+#[test]
+fn a_baseline_excuses_only_its_own_findings() {
+    let first = on_steps(&["sweep", "--json", "sweep.json"], "ignores reports").run();
+    let baseline = report(&first.expect_status(1));
+    // A rebuild moves every place.
+    let mut moved = baseline.clone();
+    moved["runs"][0]["place"] = "0000000000000001".into();
+
+    let args = ["sweep", "--baseline", "known.json", "--json", "sweep.json"];
+    for baseline in [baseline, moved] {
+        let sweep = |steps| on_steps(&args, steps).file("known.json", baseline.to_string());
+        let same = sweep("ignores reports").run().expect_success();
+        assert!(
+            same.stdout.contains("0 new findings and 1 known"),
+            "{same:#?}"
+        );
+        let worse = report(&sweep("ignores crashes").run().expect_status(1));
+        let known: Vec<_> = runs(&worse).iter().map(|run| &run["known"]).collect();
+        assert_eq!(known, [true, false]);
+    }
+}
