@@ -64,7 +64,7 @@ abstract class AnyMaster extends Base {
   @Test
   void timesCoversTheApplication() {
     RuleHandle rule = FaultInjector.setRule(OOM.times(25));
-    assertEquals(25, Jobs.statuses(spark, 8, () -> Jobs.failuresAmong(10)).stream().mapToInt(n -> n).sum());
+    assertEquals(25, Jobs.failures(spark, 8, 10).stream().mapToInt(n -> n).sum());
     assertEquals(25, rule.injected());
     assertEquals(80, rule.matched());
     assertEquals(25, FaultInjector.events().size());
@@ -88,7 +88,7 @@ abstract class AnyMaster extends Base {
 
   @Test
   void stageSelectsOneJobOfThree() {
-    FaultInjector.setRule(OOM.stage(Jobs.run(spark, 1, () -> 0).get(0).stage() + 2));
+    FaultInjector.setRule(OOM.stage(Jobs.empty(spark, 1).get(0).stage() + 2));
     assertEquals(asList(0, 0), Jobs.allocate(spark, 2));
     assertEquals(asList(OUT_OF_MEMORY, OUT_OF_MEMORY), Jobs.allocate(spark, 2));
     assertEquals(asList(0, 0), Jobs.allocate(spark, 2));
@@ -203,7 +203,7 @@ abstract class AnyMaster extends Base {
   @Test
   void filtersAreJudgedWhereTheTaskRuns() {
     RuleHandle elsewhere = FaultInjector.setRule(OOM.thread("main"));
-    FaultInjector.setRule(OOM.thread("Executor task launch worker*").caller("libjavacuda*").device(0).capturing(false));
+    FaultInjector.setRule(OOM.thread("Executor task launch worker*").caller("libjavacuda*").device(0));
     assertEquals(asList(OUT_OF_MEMORY, OUT_OF_MEMORY), Jobs.allocate(spark, 2));
     assertEquals(0, elsewhere.matched());
   }

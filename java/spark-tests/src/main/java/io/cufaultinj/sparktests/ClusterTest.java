@@ -44,7 +44,7 @@ class ClusterTest extends AnyMaster {
 
   @Test
   void executorSelectsOneExecutor() {
-    String chosen = Jobs.run(spark, 1, () -> 0).get(0).executor();
+    String chosen = Jobs.empty(spark, 1).get(0).executor();
     FaultInjector.setRule(OOM.executor(chosen));
     for (Outcome outcome : Jobs.run(spark, 2, () -> Cuda.allocate(MIB))) {
       assertEquals(outcome.executor().equals(chosen) ? OUT_OF_MEMORY : 0, outcome.status());
@@ -55,14 +55,14 @@ class ClusterTest extends AnyMaster {
   @Test
   void perExecutorGivesEachItsOwnBudget() {
     RuleHandle rule = FaultInjector.setRule(OOM.times(3).perExecutor());
-    assertEquals(asList(3, 3), Jobs.statuses(spark, 2, () -> Jobs.failuresAmong(10)));
+    assertEquals(asList(3, 3), Jobs.failures(spark, 2, 10));
     assertEquals(6, rule.injected());
   }
 
   @Test
   void skipCountsInEachProcess() {
     FaultInjector.setRule(OOM.skip(4));
-    assertEquals(asList(6, 6), Jobs.statuses(spark, 2, () -> Jobs.failuresAmong(10)));
+    assertEquals(asList(6, 6), Jobs.failures(spark, 2, 10));
   }
 
   @Test

@@ -28,6 +28,15 @@ final class Jobs {
     return statuses(spark, tasks, () -> Cuda.allocate(MIB));
   }
 
+  /** By partition, how many of a task's allocations failed. */
+  static List<Integer> failures(JavaSparkContext spark, int tasks, int allocations) {
+    return statuses(spark, tasks, () -> failuresAmong(allocations));
+  }
+
+  static List<Outcome> empty(JavaSparkContext spark, int tasks) {
+    return run(spark, tasks, () -> 0);
+  }
+
   /** How many of this many allocations fail. */
   static int failuresAmong(int allocations) {
     int failures = 0;

@@ -47,7 +47,7 @@ final class Session extends SparkListener implements AutoCloseable {
 
   /** Afterwards a job of two tasks runs one on each executor. */
   Session awaitTwoExecutors() {
-    await("two executors", () -> Jobs.run(spark, 2, () -> 0).stream().map(Outcome::executor).distinct().count() == 2);
+    await("two executors", () -> Jobs.empty(spark, 2).stream().map(Outcome::executor).distinct().count() == 2);
     return this;
   }
 

@@ -62,7 +62,7 @@ class ShippingTest extends Base {
         .setExecutorEnv("FAULT_INJECTOR_CONFIG_PATH", "./faults.json");
     try (Session session = new Session(conf).awaitTwoExecutors()) {
       assertFalse(session.spark.sc().listJars().mkString().contains("/cufaultinj.jar"));
-      assertEquals(asList(3, 3), Jobs.statuses(session.spark, 2, () -> Jobs.failuresAmong(5)));
+      assertEquals(asList(3, 3), Jobs.failures(session.spark, 2, 5));
 
       assertRefused("spark.plugins=" + Session.OURS, () -> FaultInjector.setRule(OOM));
       assertRefused("spark.plugins=" + Session.OURS, () -> FaultInjector.setMemoryLimit("1GiB"));

@@ -43,7 +43,7 @@ public final class TaskCostBenchmark {
 
   private static Session start(SparkConf conf) {
     Session session = new Session(conf).awaitTwoExecutors();
-    Jobs.run(session.spark, TASKS, () -> 0);
+    Jobs.empty(session.spark, TASKS);
     return session;
   }
 
