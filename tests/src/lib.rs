@@ -6,6 +6,7 @@ mod backend;
 mod outcome;
 mod scenario;
 mod session;
+mod steps;
 
 pub use backend::{
     command, library, on_gpu, product, program, report_skipped, root, scenario_library,
@@ -14,6 +15,7 @@ pub use outcome::{Outcome, read_events};
 pub use scenario::Scenario;
 pub use serde_json::{Value, json};
 pub use session::{Session, eventually};
+pub use steps::Steps;
 
 /// Ends the test as skipped unless it runs on a GPU.
 #[macro_export]

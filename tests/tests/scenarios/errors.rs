@@ -1,0 +1,316 @@
+//! The `error` fault: a failed call looks like a real failure, and has no effect.
+
+use cufaultinj_tests::*;
+
+use crate::{BORROW, GIB, MIB};
+
+/// More than any card holds, so a leak shows whatever other processes do with the card.
+const TOO_MANY_GIB: u64 = 400;
+
+fn failed_allocations_hold_no_memory(kind: &str, calls: [&str; 3]) {
+    let mut steps = Steps::ready();
+    let alloc = format!("alloc {kind} {GIB}");
+    for call in calls {
+        steps.set_rule(json!({"call": call, "code": "cudaErrorMemoryAllocation"}));
+        steps.expect(&alloc, 2).expect("peek_error", 2);
+        steps.expect("last_error", 2).ok("last_error");
+        let results = vec![2; TOO_MANY_GIB as usize];
+        steps.expect(format!("repeat {TOO_MANY_GIB} {alloc}"), results);
+        steps.expect("last_error", 2);
+        steps.expect_count("it", TOO_MANY_GIB + 1, TOO_MANY_GIB + 1);
+        steps.api("clear_rules");
+        steps.ok(&alloc).ok("free").ok("sync");
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_failed_plain_allocation_holds_no_memory() {
+    failed_allocations_hold_no_memory("plain", ["cudaMalloc", "cuMemAlloc_v2", "@alloc"]);
+}
+
+#[test]
+fn a_failed_pitched_allocation_holds_no_memory() {
+    failed_allocations_hold_no_memory("pitched", ["cudaMallocPitch", "cuMemAllocPitch", "@alloc"]);
+}
+
+#[test]
+fn a_failed_async_allocation_holds_no_memory() {
+    failed_allocations_hold_no_memory("async", ["cudaMallocAsync", "cuMemAllocAsync", "@alloc"]);
+}
+
+#[test]
+fn a_failed_pool_allocation_holds_no_memory() {
+    let calls = [
+        "cudaMallocFromPoolAsync",
+        "cuMemAllocFromPoolAsync",
+        "@alloc",
+    ];
+    failed_allocations_hold_no_memory("pool", calls);
+}
+
+#[test]
+fn each_kind_of_allocation_is_in_one_group() {
+    let mut steps = Steps::ready();
+    for group in ["@alloc", "@hostAlloc"] {
+        steps.set_rule(json!({"call": group}));
+        for kind in [
+            "plain", "pitched", "async", "pool", "managed", "host", "driver", "virtual",
+        ] {
+            let is_member = (kind == "host") == (group == "@hostAlloc");
+            steps.expect(
+                format!("borrow {kind} {}", 2 * MIB),
+                if is_member { 2 } else { 0 },
+            );
+        }
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_failed_free_keeps_the_memory() {
+    let mut steps = Steps::ready();
+    for (kind, call) in [
+        ("plain", "cudaFree"),
+        ("plain", "@free"),
+        ("driver", "cuMemFree"),
+        ("async", "cudaFreeAsync"),
+        ("host", "@free"),
+    ] {
+        steps.ok(format!("alloc {kind} {MIB}"));
+        steps.set_rule(json!({"call": call, "code": 999, "times": 1}));
+        steps
+            .expect("free", 999)
+            .ok("sync")
+            .ok("look_up")
+            .ok("free");
+        steps.expect_count("it", 2, 1);
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_failed_mapping_can_be_made_again() {
+    let mut steps = Steps::with_rule(json!({"call": "cuMemMap", "times": 1}));
+    steps.ok(format!("alloc virtual {}", 2 * MIB));
+    steps
+        .expect("map", 2)
+        .expect("unmap", 1)
+        .ok("map")
+        .ok("unmap");
+    steps.set_rule(json!({"call": "@map", "times": 1}));
+    steps.expect("map", 2).ok("map").ok("unmap").ok("free");
+    steps.finish();
+}
+
+#[test]
+fn a_failed_launch_does_not_run_and_the_next_does() {
+    let mut steps = Steps::ready();
+    steps
+        .ok("begin_capture")
+        .ok("launch chevrons")
+        .ok("end_capture");
+    let cases = [
+        ("chevrons", "@launch"),
+        ("chevrons", "cudaLaunchKernel"),
+        ("chevrons", "cudaLaunchKernel_ptsz"),
+        ("chevrons", "cuLaunchKernel"),
+        ("driver", "@launch"),
+        ("extended", "cuLaunchKernelEx"),
+        ("graph", "@launch"),
+        ("graph", "cudaGraphLaunch"),
+        ("graph", "cuGraphLaunch"),
+    ];
+    for (runs, (how, call)) in (0..).zip(cases) {
+        let launch = format!("launch {how}");
+        steps.set_rule(json!({"call": call, "code": 701, "times": 1}));
+        steps.expect(&launch, 701);
+        if how == "graph" {
+            steps.expect("last_error", 701);
+        }
+        steps.ok("sync").expect("total", runs);
+        steps.ok(&launch).ok("sync").expect("total", runs + 1);
+        steps.expect_count("it", 2, 1);
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_code_that_only_the_runtime_has_reaches_the_program() {
+    let mut steps = Steps::ready();
+    for call in ["cudaLaunchKernel", "@launch"] {
+        steps.set_rule(json!({"call": call, "code": "cudaErrorInvalidConfiguration"}));
+        steps
+            .expect("launch chevrons", 9)
+            .ok("sync")
+            .expect("total", 0);
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_failed_launch_invalidates_a_capture_as_a_real_one_does() {
+    let mut steps = Steps::with_rule(json!({"call": "@launch", "code": 701}));
+    steps.ok("create_stream").ok("begin_capture");
+    steps
+        .expect("launch chevrons", 701)
+        .expect("end_capture", 901);
+    steps.finish();
+}
+
+#[test]
+fn a_failed_copy_leaves_its_destination_alone() {
+    let mut steps = Steps::ready();
+    let ways = [
+        ("sync", "cudaMemcpy"),
+        ("async", "cudaMemcpyAsync"),
+        ("inferred", "cudaMemcpyAsync_ptsz"),
+        ("batch", "cudaMemcpyBatchAsync"),
+        ("driver", "cuMemcpyAsync"),
+    ];
+    let routes = [
+        ("pinned", "device"),
+        ("device", "pinned"),
+        ("device", "device2"),
+        ("pageable", "device"),
+        ("device", "pageable"),
+    ];
+    for (how, name) in ways {
+        for (from, to) in routes {
+            for call in [name, "@copy"] {
+                let copy = format!("copy {how} {from} {to}");
+                steps
+                    .ok(format!("fill {from} 1"))
+                    .ok(format!("fill {to} 2"));
+                steps.set_rule(json!({"call": call, "code": 999, "times": 1}));
+                steps.expect(&copy, 999);
+                steps.expect("last_error", if how == "driver" { 0 } else { 999 });
+                steps.expect(format!("differences {to} 2"), json!([]));
+                steps
+                    .ok(&copy)
+                    .expect(format!("differences {to} 1"), json!([]));
+                steps.expect_count("it", 2, 1);
+            }
+        }
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_failed_memset_writes_nothing() {
+    let mut steps = Steps::with_rule(json!({"call": "@memset", "code": 999, "times": 1}));
+    steps.ok("fill device 1").expect("memset device 2", 999);
+    steps.expect("differences device 1", json!([]));
+    steps
+        .ok("memset device 2")
+        .expect("differences device 2", json!([]));
+    steps.finish();
+}
+
+#[test]
+fn a_failed_sync_waits_first() {
+    let mut steps = Steps::ready();
+    steps.ok("create_event").ok("launch chevrons");
+    steps.set_rule(json!({"call": "@sync", "code": 719}));
+    for (total, sync) in (2..).zip(["sync", "sync_stream", "sync_event"]) {
+        steps
+            .ok("hold 100")
+            .ok("launch chevrons")
+            .ok("record_event");
+        steps
+            .expect(sync, 719)
+            .expect("total", total)
+            .expect("last_error", 719);
+    }
+    steps.expect_count("it", 3, 3);
+    steps.finish();
+}
+
+#[test]
+fn streams_and_events_fail_to_be_made_and_destroyed() {
+    let mut steps = Steps::ready();
+    for thing in ["stream", "event"] {
+        for (group, verb) in [("@create", "create"), ("@destroy", "destroy")] {
+            steps.set_rule(json!({"call": group, "code": 999, "times": 1}));
+            let step = format!("{verb}_{thing}");
+            steps.expect(&step, 999).expect("last_error", 999).ok(&step);
+        }
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_call_that_never_reaches_the_driver_can_fail() {
+    let mut steps = Steps::with_rule(json!({"call": "cudaGetDeviceCount", "code": 100}));
+    steps.expect("device_count", 100);
+    steps.set_rule(json!({"call": "cudaFree", "code": 999}));
+    steps.expect("free_null", 999).expect_count("it", 1, 1);
+    steps.finish();
+}
+
+#[test]
+fn with_when_after_the_call_runs_and_then_fails() {
+    let mut steps = Steps::ready();
+    for (total, call) in (1..).zip(["@launch", "cudaLaunchKernel"]) {
+        steps.set_rule(json!({"call": call, "code": 701, "when": "after"}));
+        steps
+            .expect("launch chevrons", 701)
+            .ok("sync")
+            .expect("total", total);
+    }
+    steps.finish();
+}
+
+#[test]
+fn the_first_call_of_a_program_can_fail() {
+    for call in ["cudaMalloc", "cuMemAlloc_v2", "@alloc"] {
+        let scenario = Scenario::new("steps").rules(json!([{"call": call, "times": 1}]));
+        let outcome = scenario
+            .args([BORROW, "last_error", BORROW])
+            .run()
+            .expect_success();
+        assert_eq!(outcome.stdout, "2\n2\n0\n", "{call}");
+    }
+}
+
+#[test]
+fn a_glob_spares_the_runtimes_start_up() {
+    let rule = json!({"call": "driver:*", "code": 999, "times": 1});
+    let scenario = Scenario::new("steps").rules(json!([rule]));
+    let outcome = scenario.args([BORROW, BORROW]).run().expect_success();
+    assert_eq!(outcome.stdout, "999\n0\n", "{:?}", outcome.events());
+}
+
+#[test]
+fn errno_is_kept() {
+    standin_only!();
+    let config = json!({"eventsPath": "/dev/full", "rules": [{"call": "@alloc"}]});
+    let mut steps = Steps::of(Scenario::new("steps").config(config));
+    steps
+        .ok("free_null")
+        .expect(format!("keeps_errno {BORROW}"), 1)
+        .expect("last_error", 2);
+    steps.finish();
+}
+
+#[test]
+fn a_driver_that_ignores_the_spoil_is_called_out() {
+    standin_only!();
+    let scenario = Scenario::new("steps").env("STANDIN_IGNORE_SPOIL", "1");
+    let mut steps = Steps::of(scenario.config(json!({"logLevel": "off"}))).prepared();
+    let cases = [
+        ("@alloc", "alloc plain 256", "cuMemAlloc_v2"),
+        ("@launch", "launch chevrons", "cuLaunchKernel"),
+        ("@alloc", "alloc async 256", "cuMemAllocAsync"),
+    ];
+    for (call, step, function) in cases {
+        steps
+            .set_rule(json!({"call": call, "code": 2}))
+            .expect(step, 2);
+        let said = steps.stderr();
+        assert!(
+            said.contains(&format!("the driver disagrees: {function}")),
+            "{function}: {said}"
+        );
+    }
+}

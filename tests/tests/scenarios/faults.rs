@@ -1,0 +1,141 @@
+//! `sticky`, `delay`, `stall` and `kill`.
+
+use std::os::unix::process::ExitStatusExt;
+use std::time::{Duration, Instant};
+
+use cufaultinj_tests::*;
+
+use crate::BORROW;
+
+#[test]
+fn a_sticky_error_looks_fatal_until_its_rule_is_removed() {
+    let mut steps = Steps::ready();
+    steps
+        .ok("create_event")
+        .ok("fill pinned 1")
+        .ok("fill device 2");
+    let cases = [("@alloc", 214), ("cudaMalloc", 700), ("cuMemAlloc_v2", 719)];
+    for (total, (call, code)) in (1..).zip(cases) {
+        steps.set_rule(json!({"call": call, "fault": "sticky", "code": code, "skip": 1}));
+        steps.ok(BORROW).ok("sync").expect(BORROW, code);
+        // The first four are cuDF's test for a fatal error.
+        for step in [
+            "last_error",
+            "last_error",
+            "free_null",
+            "sync",
+            "peek_error",
+            "launch chevrons",
+            "copy sync pinned device",
+            "memset device 3",
+            "create_stream",
+            "record_event",
+            "query_stream",
+            "memory_info",
+            "borrow driver 256",
+            "on_thread other sync",
+        ] {
+            steps.expect(step, code);
+        }
+        assert_eq!(steps.api("count it")["injected"], 1);
+
+        steps.api("remove_rule it");
+        steps.answer("last_error");
+        steps
+            .ok(BORROW)
+            .ok("launch chevrons")
+            .ok("sync")
+            .expect("total", total);
+        steps.expect("differences device 2", json!([]));
+    }
+    steps.finish();
+}
+
+#[test]
+fn a_sticky_error_is_ecc_by_default() {
+    let mut steps = Steps::with_rule(json!({"call": "@launch", "fault": "sticky"}));
+    steps
+        .expect("launch chevrons", 214)
+        .expect("sync", 214)
+        .expect("total", 0);
+    steps.finish();
+}
+
+#[test]
+fn delay_makes_the_caller_wait_and_the_call_succeed() {
+    let mut steps = Steps::ready();
+    for (total, call) in (1..).zip(["@launch", "cudaLaunchKernel"]) {
+        steps.set_rule(json!({"call": call, "fault": "delay", "millis": 200}));
+        let timed = steps.answer("timed launch chevrons");
+        assert!(timed[0] == 0 && timed[1].as_u64() >= Some(200), "{timed}");
+        steps
+            .ok("sync")
+            .expect("total", total)
+            .expect_count("it", 1, 1);
+    }
+    steps.finish();
+}
+
+/// The kernel has been loaded, which may wait for the device.
+fn stalling(call: &str, millis: u64) -> Steps {
+    let mut steps = Steps::ready();
+    steps.ok("launch chevrons").ok("sync");
+    steps.set_rule(json!({"call": call, "fault": "stall", "millis": millis, "times": 1}));
+    steps
+}
+
+#[test]
+fn a_stalled_stream_goes_on_after_millis() {
+    let (mut steps, start) = (stalling("cudaLaunchKernel", 300), Instant::now());
+    steps
+        .ok("launch chevrons")
+        .ok("sync_stream")
+        .expect("total", 2);
+    assert!(start.elapsed() >= Duration::from_millis(300));
+    steps.finish();
+}
+
+#[test]
+fn a_stall_holds_neither_the_caller_nor_other_streams_nor_the_exit() {
+    for stream in ["create_stream", "sync_stream"] {
+        // Longer than the scenario's timeout.
+        let mut steps = stalling("@launch", 600_000);
+        steps
+            .ok(stream)
+            .ok("launch chevrons")
+            .expect("query_stream", 600)
+            .expect("total", 1);
+        steps
+            .ok("create_stream")
+            .ok("launch chevrons")
+            .ok("sync_stream")
+            .expect("total", 2);
+        steps.finish();
+    }
+}
+
+#[test]
+fn stall_does_not_match_inside_a_capture() {
+    let mut steps = stalling("@launch", 600_000);
+    steps
+        .ok("begin_capture")
+        .ok("launch chevrons")
+        .ok("end_capture")
+        .expect_count("it", 0, 0);
+    steps.api("clear_rules");
+    steps.ok("launch graph").ok("sync").expect("total", 2);
+}
+
+#[test]
+fn kill_leaves_its_event_behind() {
+    let scenario =
+        Scenario::new("steps").rules(json!([{"call": "@alloc", "fault": "kill", "skip": 1}]));
+    let outcome = scenario.args([BORROW; 3]).run();
+    assert_eq!(outcome.status.signal(), Some(libc::SIGKILL), "{outcome:#?}");
+    assert_eq!(outcome.stdout, "0\n");
+    let events = outcome.events();
+    assert!(
+        events.len() == 1 && events[0]["fault"] == "kill" && events[0]["n"] == 2,
+        "{events:?}"
+    );
+}
