@@ -19,6 +19,8 @@ functions! {
         cuDeviceGetCount(*mut i32);
         cuDeviceGetAttribute(*mut i32, u32, i32);
         cuCtxGetDevice(*mut i32);
+        cuCtxGetCurrent(*mut Handle);
+        cuCtxSetCurrent(Handle);
         cuThreadExchangeStreamCaptureMode(*mut u32);
         cuModuleLoadData(*mut Handle, *const c_char);
         cuModuleGetFunction(*mut Handle, Handle, *const c_char);

@@ -75,6 +75,7 @@ impl Host for Process {
     }
 
     fn settle(&self, plan: &Plan) {
+        cufile::settle(plan);
         cupti::subscription::settle(plan);
     }
 
@@ -127,6 +128,9 @@ extern "C" fn at_exit() {
         let report = engine.exit_report();
         if !job::finish(engine) {
             report.iter().for_each(say);
+        }
+        if !report.is_empty() {
+            cufile::out_of_reach().into_iter().for_each(say);
         }
     });
 }

@@ -278,6 +278,9 @@ impl Hit {
 
     #[cold]
     fn leave(self, call: &CudaCall) {
+        if let (Some(_), Some(status)) = (self.spoiled, call.status()) {
+            log::trace!("spoiled, {} gave {status}", self.function.info().name);
+        }
         if let (Some(expected), Some(status)) = (self.spoiled, call.status())
             && status == 0
             && !expected.contains(&status)

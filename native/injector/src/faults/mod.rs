@@ -64,12 +64,17 @@ fn wait(shot: &Shot) -> Duration {
 /// Keeps a committed shot if the driver carried its fault out, and else takes it back.
 fn confirm(shot: Shot, result: Result<(), i32>) -> bool {
     if let Err(status) = result {
-        log::error!(
-            "the {} of rule {:?} did not take effect (CUDA status {status}), and is not counted",
-            shot.spec().fault,
-            shot.spec().name.as_deref().unwrap_or_default()
-        );
-        shot.retract();
+        retract(shot, format_args!("CUDA status {status}"));
     }
     result.is_ok()
+}
+
+/// Takes back a committed shot whose fault could not be carried out.
+pub fn retract(shot: Shot, cause: impl std::fmt::Display) {
+    log::error!(
+        "the {} of rule {:?} did not take effect ({cause}), and is not counted",
+        shot.spec().fault,
+        shot.spec().name.as_deref().unwrap_or_default()
+    );
+    shot.retract();
 }

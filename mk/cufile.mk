@@ -1,0 +1,42 @@
+# The stand-in libcufile, and the programs that use cuFile. They make only driver and cuFile calls
+# and find both libraries at run time, so the same binaries run on the stand-in and on a GPU.
+.PHONY: cufile-programs bench-cufile bundle-cufile
+
+BENCHES += bench-cufile
+BUNDLE += bundle-cufile
+
+STANDIN ?= build/standin
+GPU ?= build/gpu
+
+CUFILE_LIB := $(STANDIN)/lib/libcufile.so.0
+CUFILE_PROGRAMS := cufile_io cufile_io_dlsym cufile_absent cufile_bench cufile_copy
+CUFILE_CC = $(CC) $(STANDIN_CFLAGS) -o $@ $< -L$(STANDIN)/lib -l:libcuda.so.1 -ldl
+
+standin: cufile-programs
+cufile-programs: $(addprefix $(STANDIN)/bin/,$(CUFILE_PROGRAMS))
+gpu-scenarios: $(addprefix $(GPU)/bin/,$(CUFILE_PROGRAMS))
+
+$(CUFILE_LIB): $(STANDIN)/obj/cufile.o $(STANDIN)/lib/libcuda.so.1
+	$(STANDIN_SHARED)
+
+$(STANDIN)/bin/cufile_io $(STANDIN)/bin/cufile_bench: $(STANDIN)/bin/%: tests/cufile/%.c $(CUFILE_LIB)
+	$(CUFILE_CC) -l:libcufile.so.0
+
+$(STANDIN)/bin/cufile_copy: examples/cufile/cufile_copy.c $(CUFILE_LIB)
+	$(CUFILE_CC) -l:libcufile.so.0
+
+$(STANDIN)/bin/cufile_io_dlsym: tests/cufile/cufile_io.c $(CUFILE_LIB)
+	$(CUFILE_CC) -DBY_DLSYM
+
+$(STANDIN)/bin/cufile_absent: tests/cufile/cufile_absent.c $(CUFILE_LIB)
+	$(CUFILE_CC)
+
+$(addprefix $(GPU)/bin/,$(CUFILE_PROGRAMS)): $(GPU)/bin/%: $(STANDIN)/bin/%
+	install -D $< $@
+
+bundle-cufile: $(addprefix $(GPU)/bin/,$(CUFILE_PROGRAMS))
+	install -D -t $(STAGE)/build/gpu/bin $^
+
+# On the stand-in. tests/gpu/bench-cufile.sh measures the real libcufile.
+bench-cufile: native cufile-programs
+	LD_LIBRARY_PATH=$(STANDIN)/lib tests/gpu/bench-cufile.sh target/release $(STANDIN)/bin
