@@ -1,5 +1,6 @@
 //! The calling thread's name, which can change at any time without notice.
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -26,7 +27,8 @@ impl ThreadName {
         {
             return Rc::clone(name);
         }
-        let text = super::jvm::thread_name().unwrap_or_else(linux_name);
+        let mut buffer = [0; 16];
+        let text = super::jvm::thread_name().map_or_else(|| linux_name(&mut buffer), Cow::Owned);
         let same = self
             .known
             .take()
@@ -37,18 +39,16 @@ impl ThreadName {
         } else {
             0
         };
-        let name = same.unwrap_or_else(|| Rc::new(Name::new(vec![text])));
+        let name = same.unwrap_or_else(|| Rc::new(Name::new(vec![text.into_owned()])));
         self.known = Some((Rc::clone(&name), now));
         name
     }
 }
 
-fn linux_name() -> String {
-    let mut name = [0_u8; 16];
+fn linux_name(name: &mut [u8; 16]) -> Cow<'_, str> {
     // SAFETY: the kernel writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
-    CStr::from_bytes_until_nul(&name)
+    CStr::from_bytes_until_nul(name)
         .unwrap_or_default()
         .to_string_lossy()
-        .into_owned()
 }
