@@ -14,6 +14,7 @@ pub enum Api {
 
 impl Api {
     /// The API's first dense id, and how many it has.
+    #[inline]
     const fn span(self) -> (u16, u16) {
         match self {
             Api::Driver => (0, 960),

@@ -61,8 +61,38 @@ impl Lane {
 
     /// Counts the call for every rule that it matches. If `may_fire`, the first of them that
     /// fires gives a shot.
-    #[inline]
+    #[inline(always)]
     pub fn decide(
+        &mut self,
+        call: &impl Call,
+        above: Option<Above>,
+        may_fire: bool,
+    ) -> Option<Shot> {
+        let (plan, function) = (&*self.plan, call.function());
+        let inherits = above.is_some_and(|above| above.undecided);
+        // Most calls meet one rule with no filter, and need none of the general case's set-up.
+        let rule = match *plan.positions(function) {
+            [position] if !inherits && plan.rule(position).filters.is_empty() => {
+                plan.rule(position)
+            }
+            _ => return self.decide_in_order(call, above, may_fire),
+        };
+        if above.is_some_and(|above| !rule.sees_beneath(above.function)) {
+            return None;
+        }
+        let n = count(rule, plan.seed, may_fire, &mut self.bursts)?;
+        Some(Shot::new(
+            self.engine,
+            &self.plan,
+            rule,
+            n,
+            function,
+            self.task,
+        ))
+    }
+
+    #[inline(never)]
+    fn decide_in_order(
         &mut self,
         call: &impl Call,
         above: Option<Above>,
@@ -97,8 +127,8 @@ impl Lane {
             {
                 continue;
             }
-            let n = rule.tally.matched.0.fetch_add(1, Relaxed) + 1;
-            if may_fire && winner.is_none() && fires(rule, plan.seed, n, &mut self.bursts) {
+            let may_fire = may_fire && winner.is_none();
+            if let Some(n) = count(rule, plan.seed, may_fire, &mut self.bursts) {
                 let named = above
                     .filter(|_| from_above)
                     .map_or(function, |above| above.function);
@@ -117,12 +147,20 @@ impl Lane {
     }
 }
 
-#[inline]
-fn fires(rule: &Arc<Rule>, seed: u64, n: u64, bursts: &mut Vec<(Arc<Rule>, u64)>) -> bool {
+/// Counts a match, and gives its number if it fires.
+#[inline(always)]
+fn count(
+    rule: &Arc<Rule>,
+    seed: u64,
+    may_fire: bool,
+    bursts: &mut Vec<(Arc<Rule>, u64)>,
+) -> Option<u64> {
+    let n = rule.tally.matched.0.fetch_add(1, Relaxed) + 1;
     let burst = bursts
         .iter()
         .position(|(bursting, _)| Arc::ptr_eq(bursting, rule));
-    (burst.is_some() || rule.trigger.fires(seed, n)) && take_turn(rule, burst, bursts)
+    let due = may_fire && (burst.is_some() || rule.trigger.fires(seed, n));
+    (due && take_turn(rule, burst, bursts)).then_some(n)
 }
 
 fn take_turn(rule: &Arc<Rule>, burst: Option<usize>, bursts: &mut Vec<(Arc<Rule>, u64)>) -> bool {

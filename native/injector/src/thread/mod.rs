@@ -60,28 +60,29 @@ thread_local! {
 
 /// Runs `work` as a guest: it keeps `errno` and lets no panic out. Returns `None` after a panic,
 /// and at once if the thread is inside the library already, so that our own calls meet no rule.
-#[inline]
+#[inline(always)]
 pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
-    SLOT.with(|slot| {
-        let mut thread = slot.replace(BUSY);
-        if thread == BUSY {
-            return None;
-        }
-        // SAFETY: `errno` is this thread's own, and BUSY keeps a second reference from being made.
-        unsafe {
-            let errno = libc::__errno_location();
-            let saved = *errno;
-            let result = catch_unwind(AssertUnwindSafe(|| {
-                if thread.is_null() {
-                    thread = create();
-                }
-                work(&mut *thread)
-            }));
-            *errno = saved;
-            slot.set(thread);
-            result.ok()
-        }
-    })
+    // One look-up: each costs a call to the loader.
+    // SAFETY: a slot without a destructor lasts as long as its thread.
+    let slot = unsafe { &*SLOT.with(ptr::from_ref) };
+    let mut thread = slot.replace(BUSY);
+    if thread == BUSY {
+        return None;
+    }
+    // SAFETY: `errno` is this thread's own, and BUSY keeps a second reference from being made.
+    unsafe {
+        let errno = libc::__errno_location();
+        let saved = *errno;
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            if thread.is_null() {
+                thread = create();
+            }
+            work(&mut *thread)
+        }));
+        *errno = saved;
+        slot.set(thread);
+        result.ok()
+    }
 }
 
 #[cold]
