@@ -41,7 +41,7 @@ public final class FaultInjector {
   public static RuleHandle setRule(String json) {
     SparkGuard.check();
     RuleCount count = new RuleCount(Native.request("setRule", "rule", json));
-    RuleWatcher.tell(watcher -> watcher.ruleSet(count));
+    RuleWatcher.STACK.forEach(watcher -> watcher.ruleSet(count));
     return new RuleHandle(count);
   }
 
@@ -63,9 +63,9 @@ public final class FaultInjector {
   /** Loads a config file. Its rules replace those that came from a file, and no others. */
   public static void loadConfig(String path) {
     SparkGuard.check();
-    RuleWatcher.tell(RuleWatcher::readAll);
+    RuleWatcher.STACK.forEach(RuleWatcher::readAll);
     Native.request("loadConfig", "path", path);
-    RuleWatcher.tell(RuleWatcher::readAll);
+    RuleWatcher.STACK.forEach(RuleWatcher::readAll);
   }
 
   /** As {@link #loadConfig(String)}. */
@@ -124,7 +124,7 @@ public final class FaultInjector {
   public static void reset() {
     RuleWatcher.STACK.forEach(RuleWatcher::readAll);
     Native.request("reset");
-    RuleWatcher.tell(RuleWatcher::relabel);
+    RuleWatcher.STACK.forEach(RuleWatcher::relabel);
   }
 
   /** Returns the versions, the library and CUPTI in use, and whether the injector is armed or why not. */

@@ -3,11 +3,10 @@ package io.cufaultinj.internal;
 import io.cufaultinj.RuleCount;
 import java.util.Deque;
 import java.util.concurrent.ConcurrentLinkedDeque;
-import java.util.function.Consumer;
 
 /** Lets the test kit see rules whose counts a test would otherwise hide, by replacing them or by a reset. */
 public interface RuleWatcher {
-  /** The watchers, innermost first. A new rule belongs to the innermost. */
+  /** The watchers, outermost first. */
   Deque<RuleWatcher> STACK = new ConcurrentLinkedDeque<>();
 
   /** A rule has been set. */
@@ -18,12 +17,4 @@ public interface RuleWatcher {
 
   /** A reset has dropped the label. */
   void relabel();
-
-  /** Tells the innermost watcher, if there is one. */
-  static void tell(Consumer<RuleWatcher> news) {
-    RuleWatcher innermost = STACK.peek();
-    if (innermost != null) {
-      news.accept(innermost);
-    }
-  }
 }

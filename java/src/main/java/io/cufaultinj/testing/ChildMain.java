@@ -34,6 +34,7 @@ final class ChildMain {
     RuleLedger ledger = new RuleLedger(label, count -> append(count, files));
     ledger.start();
     ledger.readAll(); // the rules of a config file that the environment names
+    FaultScope.open(label); // for the scopes that the body opens; the parent does the checking
     Runtime.getRuntime().addShutdownHook(new Thread(() -> {
       ledger.readAll();
       try {

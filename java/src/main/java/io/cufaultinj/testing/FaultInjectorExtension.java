@@ -1,6 +1,5 @@
 package io.cufaultinj.testing;
 
-import java.util.Optional;
 import org.junit.jupiter.api.extension.AfterAllCallback;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.BeforeAllCallback;
@@ -59,15 +58,10 @@ public final class FaultInjectorExtension
 
   private static void close(ExtensionContext context) {
     FaultScope scope = context.getStore(SCOPES).remove(context.getUniqueId(), FaultScope.class);
-    Optional<Throwable> failure = context.getExecutionException();
-    if (scope == null) {
-      return;
-    }
-    try {
-      scope.close();
-    } catch (AssertionError neverFired) {
+    if (scope != null) {
       // A test that failed or was aborted keeps its own outcome.
-      failure.orElseThrow(() -> neverFired).addSuppressed(neverFired);
+      context.getExecutionException().ifPresent(scope::closeAfter);
+      scope.close();
     }
   }
 }

@@ -19,25 +19,27 @@ public final class FaultScope implements AutoCloseable {
   private final RuleLedger ledger;
   private final Long memoryLimit = memoryLimit();
   private final String label;
+  private final boolean wholeTest;
   private boolean closed;
 
-  private FaultScope(String label) {
+  private FaultScope(String label, boolean wholeTest) {
     this.label = label;
+    this.wholeTest = wholeTest;
     ledger = new RuleLedger(label, count -> { });
     ledger.ignore(RuleLedger.current());
     ledger.start();
   }
 
-  /** Opens a scope whose events carry this label. */
+  /** Opens the scope of a test, whose events carry this label. */
   public static FaultScope open(String label) {
-    FaultScope scope = new FaultScope(label);
-    innermost = scope;
-    return scope;
+    innermost = new FaultScope(label, true);
+    return innermost;
   }
 
-  /** Opens a scope with the label of the one around it. */
+  /** Opens a scope for a part of the current test. */
   public static FaultScope open() {
-    return open(currentLabel());
+    innermost = new FaultScope(currentLabel(), false);
+    return innermost;
   }
 
   static String currentLabel() {
@@ -54,26 +56,19 @@ public final class FaultScope implements AutoCloseable {
   @Override
   public void close() {
     if (!closed) {
-      List<RuleCount> counts = cleanUp();
-      if (outer != null) {
-        outer.ledger.ignore(counts);
-      }
-      verify(counts);
+      verify(settle(cleanUp()));
     }
   }
 
   /**
    * Cleans up after a body that threw. What {@link #close} would throw is added to that failure as suppressed.
-   * The test may be expecting the failure, so the scope around this one checks these rules again.
+   * A test may expect a part of it to fail, so the rules of such a part are checked again when the test ends.
    */
   public void closeAfter(Throwable failure) {
     if (!closed) {
       List<RuleCount> counts = cleanUp();
-      if (outer != null) {
-        outer.ledger.adopt(counts);
-      }
       try {
-        verify(counts);
+        verify(wholeTest ? settle(counts) : counts);
       } catch (AssertionError | IllegalStateException e) {
         failure.addSuppressed(e);
       }
@@ -95,6 +90,14 @@ public final class FaultScope implements AutoCloseable {
     }
     FaultInjector.setLabel(currentLabel());
     return ledger.counts();
+  }
+
+  /** Spares the scopes around this one from reporting these rules again. */
+  private List<RuleCount> settle(List<RuleCount> counts) {
+    for (FaultScope scope = outer; scope != null; scope = scope.outer) {
+      scope.ledger.ignore(counts);
+    }
+    return counts;
   }
 
   private static void verify(List<RuleCount> counts) {

@@ -65,7 +65,7 @@ final class RuleLedger implements RuleWatcher {
   /** Starts to label events and to watch, until it is taken off the stack. */
   void start() {
     relabel();
-    STACK.push(this);
+    STACK.add(this);
   }
 
   /** Leaves these rules to whoever set them. */
@@ -74,11 +74,6 @@ final class RuleLedger implements RuleWatcher {
       ignored.add(count.id());
       byId.remove(count.id());
     }
-  }
-
-  /** Takes over these rules. */
-  synchronized void adopt(Collection<RuleCount> counts) {
-    counts.forEach(this::keep);
   }
 
   synchronized List<RuleCount> counts() {

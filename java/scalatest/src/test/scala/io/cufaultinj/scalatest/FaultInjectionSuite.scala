@@ -22,11 +22,8 @@ class FaultInjectionSuite extends AnyFunSuite with FaultInjection {
         case _ =>
       }
     }
-    // On its own, so that this test is not charged with the inner one's rules.
-    val scope = io.cufaultinj.testing.FaultScope.open()
     suite.run(None, Args(reporter))
     assert(FaultInjector.rules().isEmpty)
-    scope.close()
     outcome
   }
 
@@ -52,7 +49,7 @@ class FaultInjectionSuite extends AnyFunSuite with FaultInjection {
   }
 
   test("an expected exception does not hide a rule that never fired") {
-    val outcome = outcomeOf(kit => intercept[IllegalStateException](kit.withFault(oom)(throw new IllegalStateException)))
+    val outcome = outcomeOf(kit => intercept[ArithmeticException](kit.withFault(oom)(throw new ArithmeticException)))
     assert(outcome.contains("never fired"))
   }
 
@@ -72,7 +69,6 @@ class FaultInjectionSuite extends AnyFunSuite with FaultInjection {
     val child = inChildJvm {
       withFault(FaultRule.on("@launch").name("fatal").illegalAddress()) {
         withFault(oom)(assert(Cuda.allocate(256) == 2))
-        Cuda.lastError()
         assert(Cuda.launch() == 700)
         System.exit(status)
       }
