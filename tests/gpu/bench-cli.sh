@@ -30,7 +30,7 @@ read -r _ bare_ns _ < <("$steps" "spins=$calls")
 read -r _ _ few_kib < <(discovering 1000)
 read -r _ swept_ns many_kib < <(discovering "$calls")
 row "discovery: added to each of $calls calls" $((swept_ns - bare_ns)) ns "(target: under 5000)"
-row "discovery: peak memory over that at 1000 calls" $((many_kib - few_kib)) KiB "(target: none)"
+row "discovery: peak memory over that at 1000 calls" $((many_kib - few_kib)) KiB "(target: no growth)"
 
 # Starting CUDA would drown the sweep's own work, so only the clean runs do. The others end at once.
 runs=500

@@ -9,9 +9,10 @@ const STALLS: &str = "echo >> runs; steps ignores reports retries || \
     { [ ! -e stall ] || { echo $$ > pid.new; mv pid.new pid; exec sleep 600; }; exit 1; }";
 
 fn stalled_sweep() -> (Session, String) {
-    let session = on_script(&["sweep", "--timeout=600"], STALLS)
-        .file("stall", "")
-        .start();
+    let sweep = on_script(&["sweep", "--timeout=600"], STALLS);
+    // A sweep that is killed cannot remove its temporary folder.
+    let folder = sweep.folder().to_owned();
+    let session = sweep.env("TMPDIR", folder).file("stall", "").start();
     eventually("the second run", || session.path("pid").exists());
     let pid = std::fs::read_to_string(session.path("pid")).unwrap();
     (session, pid.trim().to_owned())

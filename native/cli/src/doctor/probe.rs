@@ -97,9 +97,11 @@ fn step<T>(name: &str, result: Result<(T, String)>) -> Option<T> {
 pub fn main(args: &Args) -> Result<u8> {
     nix::unistd::alarm::set(TIME_LIMIT_SECONDS);
     let driver = step("driver", load_driver());
+    let has_driver = driver.is_some();
     let driver = driver.filter(|driver| step("GPU", start_gpu(driver)).is_some());
     let injector = step("library", load_library(&args.library, driver.is_some()));
-    let injector = injector.filter(|injector| step("CUPTI", find_cupti(injector)).is_some());
+    let injector =
+        injector.filter(|injector| step("CUPTI", find_cupti(injector, has_driver)).is_some());
     if let (Some(driver), Some(injector)) = (&driver, &injector) {
         let last = args.exception.then_some(faults::EXCEPTION);
         for (name, prove) in faults::PROOFS.into_iter().chain(last) {
@@ -163,7 +165,12 @@ fn load_library(path: &Path, cuda_has_started: bool) -> Result<(Injector, String
     Ok((injector, format!("{path}, version {ours}")))
 }
 
-fn find_cupti(injector: &Injector) -> Result<((), String)> {
+fn find_cupti(injector: &Injector, has_driver: bool) -> Result<((), String)> {
+    ensure!(
+        has_driver,
+        "cannot be tried without the driver, and does not come with it: it is part of the CUDA \
+         toolkit and of the wheel nvidia-cuda-cupti; CUFAULTINJ_CUPTI_PATH can name it"
+    );
     let idle = json!({"call": "@alloc", "percent": 0});
     let status = injector.with_rule(idle, || injector.ask(json!({"op": "status"})))?;
     let (path, version) = (&status["cupti"]["path"], &status["cupti"]["version"]);

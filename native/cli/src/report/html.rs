@@ -1,5 +1,7 @@
 //! One self-contained page. All of it is rendered here, escaped by maud; its script only filters.
 
+use std::time::Duration;
+
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::sweep::model::{Comparison, Report, Run, Verdict};
@@ -84,7 +86,7 @@ fn picture(report: &Report) -> Markup {
                 span {}
                 div .axis.quiet {
                     span { "first place reached" }
-                    span { (format!("last, {last:.3} s later")) }
+                    span { (format!("last, {:.1?} later", Duration::from_secs_f64(last.clamp(0.0, 1e9)))) }
                 }
             }
         }

@@ -180,6 +180,9 @@ impl<'a> Sweep<'a> {
         indexes: &[usize],
         jobs: usize,
     ) -> Result<()> {
+        if indexes.is_empty() {
+            return Ok(());
+        }
         let progress = Progress::start(what, indexes.len());
         let queue: Vec<_> = indexes.iter().map(|&i| self.targets[i].clone()).collect();
         let next = AtomicUsize::new(0);
