@@ -1,0 +1,27 @@
+"""Fills the wheel with the native files, which pip installs under bin, lib, include and share."""
+
+import os
+import platform
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from hatchling.builders.wheel import WheelBuilderConfig
+
+
+class NativeFiles(BuildHookInterface[WheelBuilderConfig]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        # `make dist` brings a cross-built tree; pip builds the source for this machine.
+        if "CUFAULTINJ_WHEEL_TREE" in os.environ:
+            tree = Path(os.environ["CUFAULTINJ_WHEEL_TREE"])
+            target = os.environ["CUFAULTINJ_WHEEL_PLATFORM"]
+        else:
+            subprocess.run(["make", "build/tree"], cwd=self.root, check=True)
+            tree = Path(self.root, "build/tree")
+            target = f"linux_{platform.machine()}"
+
+        build_data["pure_python"] = False
+        build_data["tag"] = f"py3-none-{target}"
+        build_data["shared_scripts"] = {str(tree / "bin/cufaultinj"): "cufaultinj"}
+        build_data["shared_data"] = {str(tree / name): name for name in ("lib", "include", "share")}
