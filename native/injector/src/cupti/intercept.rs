@@ -11,9 +11,10 @@ use cufaultinj_core::engine::{Above, Lane, beneath};
 use cufaultinj_core::{Call, Shot};
 
 use super::call::{CallbackData, CudaCall};
+use super::spoil::Spoiled;
 use super::subscription::Pin;
 use crate::thread::{self, Thread};
-use crate::{faults, job, limit, process};
+use crate::{faults, job, limit};
 
 pub(super) const DRIVER_DOMAIN: u32 = 1;
 pub(super) const RUNTIME_DOMAIN: u32 = 2;
@@ -42,8 +43,7 @@ struct Hit {
     function: FnId,
     shot: Option<Shot>,
     code: Option<i32>,
-    /// The statuses by which the driver shows that a spoiled call did nothing.
-    spoiled: Option<&'static [i32]>,
+    spoiled: Option<Spoiled>,
     _pin: Pin,
 }
 
@@ -272,25 +272,14 @@ impl Hit {
     fn fail(&mut self, call: &CudaCall, code: i32) {
         self.code = Some(code);
         if call.function().api() == Api::Driver {
-            self.spoiled = call.params().spoil();
+            self.spoiled = Spoiled::new(call);
         }
     }
 
     #[cold]
     fn leave(self, call: &CudaCall) {
-        if let (Some(_), Some(status)) = (self.spoiled, call.status()) {
-            log::trace!("spoiled, {} gave {status}", self.function.info().name);
-        }
-        if let (Some(expected), Some(status)) = (self.spoiled, call.status())
-            && status == 0
-            && !expected.contains(&status)
-        {
-            process::say(format_args!(
-                "the driver disagrees: {} was spoiled so that it would do nothing, but it \
-                 succeeded, and may have taken effect although it returns an error; please \
-                 report this with the driver's version",
-                self.function.info().name
-            ));
+        if let Some(spoiled) = &self.spoiled {
+            spoiled.check(call);
         }
         let unspent = self
             .shot

@@ -4,6 +4,7 @@ mod call;
 mod intercept;
 mod kernels;
 pub mod library;
+mod spoil;
 pub mod subscription;
 
 pub use self::call::CudaCall;
