@@ -43,7 +43,9 @@ struct Books {
     limit: u64,
     refused: u64,
     used: FxHashMap<u32, u64>,
-    allocations: FxHashMap<u64, Allocation>,
+    /// Ordered, since neighbouring addresses come and go together: a hash table of a million
+    /// misses the cache on every call, and stops all threads when it grows.
+    allocations: BTreeMap<u64, Allocation>,
     /// Keyed by a serial number, since the driver may reuse a released handle.
     physical: FxHashMap<u64, Physical>,
     serial: u64,
@@ -142,7 +144,7 @@ impl Ledger {
         let mut books = self.0.lock();
         let dead =
             |_: &u64, a: &mut Allocation| a.context.is_some_and(|c| died(c, a.charge.device));
-        let gone: Vec<_> = books.allocations.extract_if(dead).collect();
+        let gone: Vec<_> = books.allocations.extract_if(.., dead).collect();
         gone.into_iter()
             .for_each(|(_, allocation)| books.give_back(allocation.charge));
     }
@@ -169,10 +171,17 @@ impl Ledger {
         self.0.lock().by_handle.get(&handle).copied()
     }
 
-    pub fn retained(&self, physical: u64) {
-        self.0
-            .lock()
-            .change_physical(physical, |memory| memory.handles += 1);
+    /// Books another reference to the memory mapped at `address`. The driver gives the handle that
+    /// it was mapped with, even if that has been released since.
+    pub fn retained(&self, address: u64, handle: u64) {
+        let books = &mut *self.0.lock();
+        if let Some((_, &serial)) = books.by_address.range(..=address).next_back()
+            && let Some(memory) = books.physical.get_mut(&serial)
+            && memory.handle == handle
+        {
+            memory.handles += 1;
+            books.by_handle.insert(handle, serial);
+        }
     }
 
     pub fn released(&self, physical: u64) {

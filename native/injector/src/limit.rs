@@ -131,9 +131,9 @@ impl Booking {
             Entry::Unmap { mappings } => ledger.settle_mappings(mappings, succeeded),
             _ if !succeeded => {}
             Entry::Release { physical } => ledger.released(physical),
-            Entry::Later(MemoryOp::Retain { out }) => {
-                if let Some(physical) = written(out).and_then(|handle| ledger.physical(handle)) {
-                    ledger.retained(physical);
+            Entry::Later(MemoryOp::Retain { out, address }) => {
+                if let Some(handle) = written(out) {
+                    ledger.retained(address, handle);
                 }
             }
             Entry::Later(MemoryOp::Map { address, handle }) => {

@@ -37,6 +37,7 @@ pub enum MemoryOp {
     },
     Retain {
         out: *const u64,
+        address: u64,
     },
     Map {
         address: u64,
@@ -219,6 +220,7 @@ impl Params<'_> {
             },
             MemoryRole::Retain => MemoryOp::Retain {
                 out: fields.get(0)?,
+                address: fields.get(offset_of!(cupti::cuMemRetainAllocationHandle_params, addr))?,
             },
             MemoryRole::Map => MemoryOp::Map {
                 address: fields.get(0)?,
