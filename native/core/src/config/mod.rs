@@ -71,7 +71,7 @@ impl Config {
             .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
             .map_err(|error| {
                 Error::Invalid(format!(
-                    "cannot read the config {source}: {error}; check its path"
+                    "cannot read the config {source:.500}: {error}; check its path"
                 ))
             })?;
         if bytes.len() > MAX_BYTES {
