@@ -1,6 +1,6 @@
 # The stand-in driver, and the scenarios: each tests/scenarios/NAME.c is built with cc against the
 # stand-in and with nvcc for a GPU. A libNAME.c becomes a shared library.
-.PHONY: standin standin-libs gpu-scenarios test-gpu bundle-scenarios
+.PHONY: standin standin-libs gpu-scenarios test-gpu test-valgrind bundle-scenarios
 
 TESTS += test-gpu
 BUNDLE += bundle-scenarios
@@ -84,6 +84,15 @@ test-gpu: native standin
 	  { echo "SKIPPED: the scenarios on real hardware (needs a GPU and nvcc)"; exit 0; }; \
 	$(MAKE) gpu-scenarios; \
 	CUFAULTINJ_TEST_BACKEND=gpu cargo test --release --package cufaultinj-tests --no-fail-fast
+
+VALGRIND := valgrind --quiet --fair-sched=yes --error-exitcode=99 --exit-on-first-error=yes \
+  --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite
+
+# Leaves out what measures the process, or repeats a step thousands of times.
+test-valgrind: native standin
+	$(call needs,valgrind,the scenarios under Valgrind) \
+	CUFAULTINJ_TEST_WRAPPER='$(VALGRIND)' cargo test --release --package cufaultinj-tests --no-fail-fast \
+	  --test scenarios --test reliability -- --skip limits:: --skip leave_no_memory --skip rate_limited
 
 # Each tests/tests/NAME.rs becomes testbin/NAME.
 bundle-scenarios: gpu-scenarios $(GPU)/layouts.checked

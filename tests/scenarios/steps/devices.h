@@ -26,7 +26,7 @@ STEP(devices) {
   TRY(cudaGetDeviceCount(&count));
   for (int device = 0; device < count; device++) {
     CUuuid uuid;
-    TRY(cuDeviceGetUuid(&uuid, device));
+    TRY(cuDeviceGetUuid_v2(&uuid, device));
     ANSWER("%s%d", device ? "," : "[", (unsigned char)uuid.bytes[0]);
   }
   return ANSWER("]");
