@@ -24,4 +24,6 @@ class NativeFiles(BuildHookInterface[WheelBuilderConfig]):
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{target}"
         build_data["shared_scripts"] = {str(tree / "bin/cufaultinj"): "cufaultinj"}
-        build_data["shared_data"] = {str(tree / name): name for name in ("lib", "include", "share")}
+        # File by file, since Hatch leaves out the contents of a whole folder here.
+        files = [*tree.glob("lib/*"), *tree.glob("include/*"), *tree.glob("share/*/*")]
+        build_data["shared_data"] = {str(file): str(file.relative_to(tree)) for file in files}

@@ -1,0 +1,13 @@
+"""Makes the library look for CUPTI, and prints the file that it loaded."""
+
+from pathlib import Path
+
+import faults
+
+try:
+    faults.request("setRule", rule='{"call": "@alloc", "mayNotFire": true}')
+except faults.InjectorError as error:
+    print("not armed:", error)
+
+maps = Path("/proc/self/maps").read_text().splitlines()
+print(*{line.split(maxsplit=5)[-1] for line in maps if "libcupti" in line})
