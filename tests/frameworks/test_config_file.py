@@ -52,7 +52,7 @@ def test_memory_limit_is_what_the_framework_sees(run):
 def test_excluding_every_gpu_leaves_none(run, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     result = run("print('found a GPU')", excludedGpus=[0])
-    assert re.search("No CUDA GPUs|cudaErrorNoDevice|NO_DEVICE|No visible GPU", result.stdout)
+    assert re.search("No CUDA GPUs|no CUDA-capable device|NO_DEVICE|No visible GPU", result.stdout)
     assert result.returncode == 1
 
 
