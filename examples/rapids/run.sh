@@ -18,7 +18,7 @@ for file in "$1" "$injector" "${SPARK_HOME:?$usage}/bin/spark-shell"; do
   [ -f "$file" ] || { echo "There is no file $file." >&2; exit 2; }
 done
 
-# The shell reads its input only if the example did not get as far as its own exit.
+# The last line is reached only if the example did not get as far as its own exit.
 SPARK_LOCAL_IP=127.0.0.1 exec "$SPARK_HOME/bin/spark-shell" "${options[@]}" \
   --jars "$(realpath "$injector"),$(realpath "$1")" \
   --conf spark.plugins=io.cufaultinj.plugin.FaultInjectorPlugin,com.nvidia.spark.SQLPlugin \
@@ -26,4 +26,8 @@ SPARK_LOCAL_IP=127.0.0.1 exec "$SPARK_HOME/bin/spark-shell" "${options[@]}" \
   --conf spark.sql.shuffle.partitions=4 \
   --conf spark.standalone.executorRemoveDelayOnDisconnection=60s \
   --conf spark.ui.enabled=false \
-  "${@:3}" -I "$here/common.scala" -I "$here/$2.scala" <<<'System.exit(1)'
+  "${@:3}" <<END
+:load $here/common.scala
+:load $here/$2.scala
+System.exit(1)
+END

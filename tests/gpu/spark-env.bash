@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # What java/spark-tests/run.sh needs in the GPU bundle.
 if [ -z "${SPARK_HOME-}" ]; then
   echo "SKIPPED: Spark on a GPU (needs a GPU and SPARK_HOME)"

@@ -1,4 +1,4 @@
-// For spark-shell. A wildcard import must leave the name `spark` alone.
+// Typed into spark-shell. A wildcard import must leave the name `spark` alone.
 import io.cufaultinj._
 
 locally {

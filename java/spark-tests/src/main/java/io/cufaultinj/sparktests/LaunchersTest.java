@@ -21,8 +21,8 @@ class LaunchersTest extends Base {
   @Test
   void sparkShellOnADriverWithoutCuda() throws Exception {
     ProcessBuilder shell = command("spark-shell", "--master", Session.TWO_EXECUTORS, "--jars", JARS, "--conf", PLUGIN,
-        "--conf", "spark.executorEnv.LD_LIBRARY_PATH=" + System.getenv("LD_LIBRARY_PATH"),
-        "-I", SCRIPTS + "/shell.scala");
+        "--conf", "spark.executorEnv.LD_LIBRARY_PATH=" + System.getenv("LD_LIBRARY_PATH"));
+    shell.redirectInput(new File(SCRIPTS, "shell.scala"));
     shell.environment().remove("LD_LIBRARY_PATH");
     assertContains(output(shell), "failed=1 injected=1 matched=4");
   }
@@ -76,8 +76,7 @@ class LaunchersTest extends Base {
 
   private String output(ProcessBuilder builder) throws Exception {
     Path log = scratch.resolve("log");
-    Process process =
-        builder.redirectInput(new File("/dev/null")).redirectErrorStream(true).redirectOutput(log.toFile()).start();
+    Process process = builder.redirectErrorStream(true).redirectOutput(log.toFile()).start();
     try {
       assertEquals(0, process.waitFor(), () -> Machine.read(log));
     } finally {

@@ -61,7 +61,7 @@ class ShippingTest extends Base {
         .setExecutorEnv("CUDA_INJECTION64_PATH", "./libcufaultinj.so")
         .setExecutorEnv("FAULT_INJECTOR_CONFIG_PATH", "./faults.json");
     try (Session session = new Session(conf).awaitTwoExecutors()) {
-      assertFalse(session.spark.sc().listJars().mkString().contains("/cufaultinj.jar"));
+      assertFalse(session.spark.jars().toString().contains("/cufaultinj.jar"));
       assertEquals(asList(3, 3), Jobs.failures(session.spark, 2, 5));
 
       assertRefused("spark.plugins=" + Session.OURS, () -> FaultInjector.setRule(OOM));
