@@ -1,10 +1,13 @@
 //! The books of `memoryLimit`: the live bytes on each device.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::BuildHasherDefault;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+
+use crate::hash::AddressHasher;
 
 /// Bytes that count against a device's limit.
 #[derive(Debug, Clone, Copy)]
@@ -43,9 +46,7 @@ struct Books {
     limit: u64,
     refused: u64,
     used: FxHashMap<u32, u64>,
-    /// Ordered, since neighbouring addresses come and go together: a hash table of a million
-    /// misses the cache on every call, and stops all threads when it grows.
-    allocations: BTreeMap<u64, Allocation>,
+    allocations: HashMap<u64, Allocation, BuildHasherDefault<AddressHasher>>,
     /// Keyed by a serial number, since the driver may reuse a released handle.
     physical: FxHashMap<u64, Physical>,
     serial: u64,
@@ -144,7 +145,7 @@ impl Ledger {
         let mut books = self.0.lock();
         let dead =
             |_: &u64, a: &mut Allocation| a.context.is_some_and(|c| died(c, a.charge.device));
-        let gone: Vec<_> = books.allocations.extract_if(.., dead).collect();
+        let gone: Vec<_> = books.allocations.extract_if(dead).collect();
         gone.into_iter()
             .for_each(|(_, allocation)| books.give_back(allocation.charge));
     }
