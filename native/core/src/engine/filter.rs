@@ -51,7 +51,7 @@ impl Filter {
         filters.into_iter().flatten().collect()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn holds(&self, call: &impl Call, task: Option<&Task>, stack: &LazyStack) -> bool {
         match self {
             Self::Stage(stage) => task.is_some_and(|task| task.stage == *stage),

@@ -70,14 +70,14 @@ impl Lane {
     ) -> Option<Shot> {
         let (plan, function) = (&*self.plan, call.function());
         let inherits = above.is_some_and(|above| above.undecided);
-        // Most calls meet one rule with no filter, and need none of the general case's set-up.
+        // Most calls meet one rule, and need none of the general case's set-up.
         let rule = match *plan.positions(function) {
-            [position] if !inherits && plan.rule(position).filters.is_empty() => {
-                plan.rule(position)
-            }
+            [position] if !inherits => plan.rule(position),
             _ => return self.decide_in_order(call, above, may_fire),
         };
-        if above.is_some_and(|above| !rule.sees_beneath(above.function)) {
+        if above.is_some_and(|above| !rule.sees_beneath(above.function))
+            || !(rule.filters.is_empty() || passes_alone(rule, call, self.task.as_ref()))
+        {
             return None;
         }
         let n = count(rule, plan.seed, may_fire, &mut self.bursts)?;
@@ -119,12 +119,7 @@ impl Lane {
             };
             let rule = plan.rule(position);
             let visible = from_above || above.is_none_or(|above| rule.sees_beneath(above.function));
-            if !visible
-                || !rule
-                    .filters
-                    .iter()
-                    .all(|f| f.holds(call, self.task.as_ref(), &stack))
-            {
+            if !visible || !passes(rule, call, self.task.as_ref(), &stack) {
                 continue;
             }
             let may_fire = may_fire && winner.is_none();
@@ -145,6 +140,17 @@ impl Lane {
             self.task,
         ))
     }
+}
+
+#[inline(always)]
+fn passes(rule: &Rule, call: &impl Call, task: Option<&Task>, stack: &LazyStack) -> bool {
+    rule.filters.iter().all(|f| f.holds(call, task, stack))
+}
+
+/// Out of line, with its room for a stack, so that rules without filters do not pay for it.
+#[inline(never)]
+fn passes_alone(rule: &Rule, call: &impl Call, task: Option<&Task>) -> bool {
+    passes(rule, call, task, &LazyStack::new(Stack::capture))
 }
 
 /// Counts a match, and gives its number if it fires.

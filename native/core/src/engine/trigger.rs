@@ -35,7 +35,7 @@ impl Trigger {
         xxh3_64_with_seed(&n.to_le_bytes(), seed ^ self.salt)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn fires(&self, seed: u64, n: u64) -> bool {
         n > self.skip
             && (self.every == 1 || (n - self.skip).is_multiple_of(self.every))
