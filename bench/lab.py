@@ -24,7 +24,9 @@ ITERATIONS = {
     "launch": 200,
     "launch_30_frames_deep": 200,
     "launch_60_frames_deep": 200,
-    "replace_oldest": 200,
+    "allocate_more": 100,
+    "free_oldest": 100,
+    "free_scattered": 100,
     "torch_add": 200,
 }
 CUPTI_DOMAINS = {"driver": 1, "runtime": 2}

@@ -33,7 +33,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--standin", type=path, required=True, help="folder of the stand-in and its libwork.so")
     add("--gpu", type=path, help="folder of the libwork.so that nvcc built; else no GPU is used")
     add("--peer", default=os.environ.get("PEER"), help="NVIDIA's libcufaultinj.so (default: $PEER)")
-    add("--seconds", type=float, default=30, help="time to spend on sampling (default: 30)")
+    add("--seconds", type=float, default=25, help="time to spend on sampling (default: 25)")
     add("--only", choices=PARTS, action="append", help="run only this part")
     arguments = parser.parse_args()
     if arguments.peer:
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace, folder: Path) -> bool:
     parts: list[tuple[str, Callable[[], None]]] = [
         ("calls", lambda: calls.run(best, arguments.peer, seconds * 0.75, torch)),
         ("filters", lambda: features.filters(standin, seconds * 0.1)),
-        ("limit", lambda: features.memory_limit(standin, seconds * 0.05)),
+        ("limit", lambda: features.memory_limit(standin, seconds * 0.03)),
         ("control", lambda: control.set_rule(best)),
         ("control", lambda: control.interfaces(best)),
         ("memory", lambda: control.resident_memory(standin)),

@@ -25,14 +25,16 @@ class Difference:
     def __str__(self) -> str:
         return f"{number(self.median)} ± {number(self.error)} ns"
 
-    def against(self, target: float) -> list[str]:
+    def against(self, target: float | None) -> list[str]:
         """The cells: measured, target, verdict."""
+        if target is None:
+            return [str(self), "", ""]
         noisy = " (within noise)" if abs(self.median - target) < self.error else ""
         return [str(self), f"{target:,} ns", verdict(self.median <= target) + noisy]
 
 
 def number(value: float) -> str:
-    return f"{value:,.1f}" if abs(value) < 100 else f"{value:,.0f}"
+    return f"{round(value, 1) + 0.0:,.1f}" if abs(value) < 100 else f"{value:,.0f}"
 
 
 def duration(ns: float) -> str:

@@ -15,7 +15,7 @@ KERNEL(nothing, (int, unused)) { (void)unused; }
 static cudaStream_t stream;
 static int cpus[CPU_SETSIZE], cpu_count;
 static void **alive;
-static int alive_count, oldest;
+static int alive_count;
 
 static void check(cudaError_t status) {
   if (status == cudaSuccess) return;
@@ -135,23 +135,39 @@ double launch_30_frames_deep(int iterations) { return launch_at_depth(30, iterat
 
 double launch_60_frames_deep(int iterations) { return launch_at_depth(60, iterations); }
 
-double keep_alive(int count) {
+void keep_alive(int count) {
   alive = (void **)calloc(count, sizeof *alive);
   alive_count = count;
-  double begin = now();
   for (int i = 0; i < count; i++) check(cudaMallocAsync(&alive[i], BYTES, stream));
-  return (now() - begin) / count;
 }
 
-/* Frees the oldest of those kept alive and allocates again, so that no cache holds its record.
- * The result is for one call. */
-double replace_oldest(int iterations) {
+/* Frees nothing, so that every address is new. */
+double allocate_more(int iterations) {
+  void *block;
   double begin = now();
-  for (int i = 0; i < iterations; i++, oldest = (oldest + 1) % alive_count) {
-    check(cudaFreeAsync(alive[oldest], stream));
-    check(cudaMallocAsync(&alive[oldest], BYTES, stream));
-  }
-  return (now() - begin) / iterations / 2;
+  for (int i = 0; i < iterations; i++) check(cudaMallocAsync(&block, BYTES, stream));
+  return (now() - begin) / iterations;
+}
+
+/* Times frees among those kept alive, then fills the gaps again. */
+static double free_every(long stride, long *position, int iterations) {
+  double begin = now();
+  for (int i = 0; i < iterations; i++)
+    check(cudaFreeAsync(alive[(*position + i * stride) % alive_count], stream));
+  double ns = (now() - begin) / iterations;
+  for (int i = 0; i < iterations; i++, *position += stride)
+    check(cudaMallocAsync(&alive[*position % alive_count], BYTES, stream));
+  return ns;
+}
+
+double free_oldest(int iterations) {
+  static long position;
+  return free_every(1, &position, iterations);
+}
+
+double free_scattered(int iterations) {
+  static long position;
+  return free_every(618031 /* a prime */, &position, iterations);
 }
 
 #ifdef __cplusplus

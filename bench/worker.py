@@ -34,6 +34,9 @@ class Worker:
         loop.restype = ctypes.c_double
         return float(loop(iterations))
 
+    def keep_alive(self, count: int) -> None:
+        self.work.keep_alive(count)
+
     def sample(self, works: dict[str, int]) -> dict[str, float]:
         """Of four runs, the first warms the caches."""
         return {

@@ -10,7 +10,7 @@ BENCH_RUN = python3 bench/main.py --product target/release --standin $(BENCH)/st
 
 $(BENCH)/standin/libwork.so: bench/work.c standin-libs
 	mkdir -p $(@D)
-	cp $(STANDIN)/lib/{libcuda.so.1,libcupti.so.13} $(@D)
+	install $(STANDIN)/lib/{libcuda.so.1,libcupti.so.13} $(@D)
 	$(CC_SCENARIO) -shared
 
 $(BENCH)/gpu/libwork.so: bench/work.c gpu-scenarios
