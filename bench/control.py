@@ -37,7 +37,8 @@ def one_pass(lab: Lab, process: Process, size: int) -> dict[str, float]:
         "reload_time", watched, saved, "saved"
     )
     process.ask(*lab.armed(*(quiet_rule("cudaGetDevice", f"r{i}") for i in range(size))))
-    times["A call that all of the rules name"] = process.ask("run", "get_device", 100_000 // size)
+    sample = process.ask("sample", {"get_device": 20_000 // size})
+    times["A call that all of the rules name"] = sample["get_device"]
     times["`reset`"] = time_of(process, "reset")
     return times
 
