@@ -141,6 +141,8 @@ impl Frames {
         }
         let (plan, function) = (lane.refresh(), call.function());
         let (slot, generation) = (*plan.slot(function), plan.generation);
+        // Left by a call that lost its exit when the limit was lifted. Its pointers dangle.
+        self.booking.take_if(|(booked, _)| *booked == function);
         let pinned = self.runtime_hit.is_some();
         self.runtime
             .take_if(|above| !pinned && !plan.has_watched(above.function, above.generation));
