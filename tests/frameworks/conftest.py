@@ -9,6 +9,17 @@ from gpus import FRAMEWORKS
 IN_CHILD = "CUFAULTINJ_TEST_CHILD" in os.environ
 
 
+def pytest_collection_modifyitems(items):
+    # The slowest go first, so that they overlap with the rest.
+    items.sort(key=lambda item: "profiler" not in item.name)
+
+
+def pytest_runtest_logreport(report):
+    # At once, since a run that meets its time limit prints no closing report.
+    if report.failed and not IN_CHILD:
+        print(f"\n{report.nodeid}\n{report.longreprtext}\n{report.capstdout}", flush=True)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
     marker = pyfuncitem.get_closest_marker("child")

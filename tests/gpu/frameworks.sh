@@ -6,4 +6,4 @@ if ! python3 -m pip show --quiet torch jax pytest-xdist; then
   exit 77
 fi
 export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
-exec python3 -m pytest -p xdist.plugin -n "${FRAMEWORK_JOBS:-10}" -v --tb=short --durations=5 tests/frameworks
+exec python3 -m pytest -p xdist.plugin -n "${FRAMEWORK_JOBS:-10}" -v --tb=short --show-capture=no --durations=5 tests/frameworks
