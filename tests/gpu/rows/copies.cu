@@ -85,12 +85,12 @@ BOTH("@copy", cuMemcpy3D, N, planes<CUDA_MEMCPY3D>());
 BOTH("@copy", cuMemcpy3DPeer, N, peer_planes());
 BATCH(cuMemcpyBatchAsync_v2, 3 * W,
       cuMemcpyBatchAsync(b.to, b.from, b.sizes, 2, &b.attributes, &b.first, 1, stream));
-BATCH(cuMemcpyBatchAsync, 3 * W,
-      by_name("cuMemcpyBatchAsync" PTSZ, b.to, b.from, b.sizes, 2ul, &b.attributes, &b.first, 1ul,
-              &b.failed, stream));
+CASE("@copy", cuMemcpyBatchAsync, Batch b;
+     prove(3 * W, DO(by_name("cuMemcpyBatchAsync" PTSZ, b.to, b.from, b.sizes, 2ul, &b.attributes,
+                             &b.first, 1ul, &b.failed, stream)), written));
 BATCH(cuMemcpy3DBatchAsync_v2, N, cuMemcpy3DBatchAsync(1, &b.operation, 0, stream));
-BATCH(cuMemcpy3DBatchAsync, N,
-      by_name("cuMemcpy3DBatchAsync" PTSZ, 1ul, &b.operation, &b.failed, 0ull, stream));
+CASE("@copy", cuMemcpy3DBatchAsync, Batch b;
+     prove(N, DO(by_name("cuMemcpy3DBatchAsync" PTSZ, 1ul, &b.operation, &b.failed, 0ull, stream)), written));
 CASE("@copy", cuMemcpyWithAttributesAsync, Batch b; const char *name = "cuMemcpyWithAttributesAsync" PTSZ;
      symbol(name); prove(N, DO(by_name(name, TO, FROM, N, &b.attributes, stream)), written));
 CASE("@copy", cuMemcpy3DWithAttributesAsync, Batch b; const char *name = "cuMemcpy3DWithAttributesAsync" PTSZ;

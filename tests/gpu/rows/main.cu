@@ -78,6 +78,7 @@ void allocate() {
 
 void fill() {
   must(cuCtxSetCurrent(context));
+  must(cudaDeviceSynchronize());
   memset(host_from, 1, N);
   memset(host_to, 0, N);
   must(cudaMemset(device_from, 1, N));

@@ -49,7 +49,8 @@ LAUNCHES(cudaLaunchKernel, (mark<<<1, 1>>>(device_to), cudaPeekAtLastError()));
 LAUNCHES(cudaLaunchKernel, cudaLaunchKernel((void *)mark, 1, 1, l.arguments, 0, stream));
 LAUNCHES(cudaLaunchKernelExC, cudaLaunchKernelExC(&l.runtime, (void *)mark, l.arguments));
 LAUNCHES(cudaLaunchCooperativeKernel, cudaLaunchCooperativeKernel((void *)mark, 1, 1, l.arguments, 0, stream));
-LAUNCHES(cudaGraphLaunch, cudaGraphLaunch(l.executable, stream));
+// Under nvcc 13.0 the headers turn cudaGraphLaunch_ptsz back into cudaGraphLaunch.
+CASE("@launch", cudaGraphLaunch, Launch l; prove(0, DO(cudaGraphLaunch(l.executable, stream)), written));
 
 static cudaEvent_t event() {
   static cudaEvent_t event;

@@ -11,7 +11,7 @@ static int copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream handle,
   CUstream stream;
   TRY(resolve_stream(handle, per_thread, &stream));
   if (!bytes) return CUDA_SUCCESS;
-  if (!to || !from) return refuse(stream, CUDA_ERROR_INVALID_VALUE);
+  if (!to || !from) return CUDA_ERROR_INVALID_VALUE;
   struct work work = {.run = run_copy, .to = (void *)to, .from = (void *)from, .bytes = bytes};
   /* The caller may touch pageable memory as soon as the call returns. */
   if (mode == ASYNC && !stream->capture && !queue_idle(stream->lane)) {

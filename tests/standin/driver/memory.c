@@ -136,9 +136,10 @@ static void run_free(const struct work *work) { release((CUdeviceptr)work->to); 
 BODY(cuMemFreeAsync) {
   CUstream stream;
   TRY(resolve_stream(p->hStream, per_thread, &stream));
-  /* A graph keeps its memory for its next launch. */
-  if (!p->dptr || stream->capture) return CUDA_SUCCESS;
+  if (!p->dptr) return CUDA_SUCCESS;
   if (region_at(p->dptr).base != p->dptr) return CUDA_ERROR_INVALID_VALUE;
+  /* A graph keeps its memory for its next launch. */
+  if (stream->capture) return CUDA_SUCCESS;
   return submit(stream, (struct work){.run = run_free, .to = (void *)p->dptr});
 }
 

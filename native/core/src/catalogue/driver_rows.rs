@@ -1,7 +1,7 @@
 //! One row for each driver function that we know more of than its name.
 //!
-//! `zero(FIELD => STATUS)` is how a call is spoiled, and what the driver then answers.
-//! `tests/gpu/rows.sh` proves these on a GPU.
+//! `zero`, `stray` or `blank(FIELD => STATUS)` is how a call is spoiled, and what the driver then
+//! answers. The driver does not check every pointer, so prove a row with `tests/gpu/rows.sh`.
 
 use std::mem::offset_of;
 
@@ -9,11 +9,12 @@ use cudarc::cupti::sys::*;
 use cudarc::driver::sys::{CUDA_MEMCPY2D, CUDA_MEMCPY3D, CUDA_MEMCPY3D_PEER, CUlaunchConfig};
 
 use super::Group;
-use super::row::{MemoryRole, Row, Size, Spoil, Stream, rows, width};
+use super::row::{MemoryRole, Replacement, Row, Size, Spoil, Stream, fact, rows, width};
 
 /// The driver takes the spoiled call for one with nothing to do.
 const OK: i32 = 0;
 const VALUE: i32 = 1;
+const CONTEXT: i32 = 201;
 const HANDLE: i32 = 400;
 
 pub(super) static ROWS: &[Row] = rows! {
@@ -21,8 +22,8 @@ pub(super) static ROWS: &[Row] = rows! {
     cuMemAlloc_v2_params: group(Alloc) size(bytesize) memory(Allocate) zero(dptr => VALUE);
     cuMemAllocPitch_v2_params: group(Alloc) size(WidthInBytes, Height) memory(Allocate) zero(dptr => VALUE);
     cuMemAllocManaged_params: group(Alloc) size(bytesize) zero(dptr => VALUE);
-    cuMemAllocAsync_params: group(Alloc) size(bytesize) stream(hStream) memory(Allocate) zero(bytesize => OK);
-    cuMemAllocFromPoolAsync_params: group(Alloc) size(bytesize) stream(hStream) memory(Allocate) zero(bytesize => OK);
+    cuMemAllocAsync_params: group(Alloc) size(bytesize) stream(hStream) memory(Allocate) zero(dptr => VALUE);
+    cuMemAllocFromPoolAsync_params: group(Alloc) size(bytesize) stream(hStream) memory(Allocate) zero(dptr => VALUE);
     cuMemCreate_params: group(Alloc) size(size) memory(Create) zero(handle => VALUE);
     cuArrayCreate_v2_params: group(Alloc) array(pAllocateArray, depth: false) zero(pHandle => VALUE);
     cuArray3DCreate_v2_params: group(Alloc) array(pAllocateArray, depth: true) zero(pHandle => VALUE);
@@ -43,9 +44,9 @@ pub(super) static ROWS: &[Row] = rows! {
     cuIpcOpenMemHandle_v2_params: group(Map) zero(pdptr => VALUE) errors(205, 400, 2);
 
     // @free
-    cuMemFree_v2_params: group(Free) memory(Free) zero(dptr => OK);
-    cuMemFreeAsync_params: group(Free) stream(hStream) memory(Free) zero(dptr => OK);
-    cuMemFreeHost_params: group(Free) zero(p => OK);
+    cuMemFree_v2_params: group(Free) memory(Free) stray(dptr => VALUE);
+    cuMemFreeAsync_params: group(Free) stream(hStream) memory(Free) stray(dptr => VALUE);
+    cuMemFreeHost_params: group(Free) stray(p => VALUE);
     cuMemHostUnregister_params: group(Free) zero(p => VALUE) errors(713, 1);
     cuMemRelease_params: group(Free) memory(Release) zero(handle => VALUE);
     cuMemUnmap_params: group(Free) size(size) memory(Unmap) zero(ptr => VALUE);
@@ -56,7 +57,7 @@ pub(super) static ROWS: &[Row] = rows! {
 
     // @launch
     cuLaunchKernel_params: group(Launch) kernel(f) stream(hStream) zero(gridDimX => VALUE);
-    cuLaunchKernelEx_params: group(Launch) kernel(f) stream(config -> CUlaunchConfig: hStream) zero(f => HANDLE, VALUE);
+    cuLaunchKernelEx_params: group(Launch) kernel(f) stream(config -> CUlaunchConfig: hStream) zero(f => HANDLE);
     cuLaunchCooperativeKernel_params: group(Launch) kernel(f) stream(hStream) zero(gridDimX => VALUE) errors(720, 701, 719);
     cuLaunchCooperativeKernelMultiDevice_params: group(Launch) zero(numDevices => VALUE) errors(720, 701, 719);
     cuLaunch_params: group(Launch) kernel(f) stream() zero(f => HANDLE);
@@ -65,36 +66,36 @@ pub(super) static ROWS: &[Row] = rows! {
     cuGraphLaunch_params: group(Launch) stream(hStream) zero(hGraph => VALUE);
 
     // @copy
-    cuMemcpy_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyAsync_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
-    cuMemcpyHtoD_v2_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyHtoDAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
-    cuMemcpyDtoH_v2_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyDtoHAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
-    cuMemcpyDtoD_v2_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyDtoDAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
-    cuMemcpyPeer_params: group(Copy) linear() size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyPeerAsync_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(ByteCount => OK);
+    cuMemcpy_params: group(Copy) linear() size(ByteCount) stream() zero(dst => VALUE);
+    cuMemcpyAsync_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(dst => VALUE);
+    cuMemcpyHtoD_v2_params: group(Copy) linear() size(ByteCount) stream() zero(dstDevice => VALUE);
+    cuMemcpyHtoDAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(dstDevice => VALUE);
+    cuMemcpyDtoH_v2_params: group(Copy) linear() size(ByteCount) stream() zero(srcDevice => VALUE);
+    cuMemcpyDtoHAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(srcDevice => VALUE);
+    cuMemcpyDtoD_v2_params: group(Copy) linear() size(ByteCount) stream() zero(dstDevice => VALUE);
+    cuMemcpyDtoDAsync_v2_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(dstDevice => VALUE);
+    cuMemcpyPeer_params: group(Copy) linear() size(ByteCount) stream() zero(dstDevice => VALUE);
+    cuMemcpyPeerAsync_params: group(Copy) linear() size(ByteCount) stream(hStream) zero(dstDevice => VALUE);
     cuMemcpyWithAttributesAsync_params: group(Copy) linear() size(size) stream(hStream) zero(size => OK, VALUE);
     cuMemcpyBatchAsync_params: group(Copy) linear() batch() stream(hStream) zero(count => VALUE);
     cuMemcpyBatchAsync_v2_params: group(Copy) linear() batch() stream(hStream) zero(count => VALUE);
-    cuMemcpyHtoA_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyHtoAAsync_v2_params: group(Copy) size(ByteCount) stream(hStream) zero(ByteCount => OK);
-    cuMemcpyAtoH_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyAtoHAsync_v2_params: group(Copy) size(ByteCount) stream(hStream) zero(ByteCount => OK);
-    cuMemcpyDtoA_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyAtoD_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
-    cuMemcpyAtoA_v2_params: group(Copy) size(ByteCount) stream() zero(ByteCount => OK);
+    cuMemcpyHtoA_v2_params: group(Copy) size(ByteCount) stream() zero(dstArray => VALUE);
+    cuMemcpyHtoAAsync_v2_params: group(Copy) size(ByteCount) stream(hStream) zero(dstArray => VALUE);
+    cuMemcpyAtoH_v2_params: group(Copy) size(ByteCount) stream() zero(srcArray => VALUE);
+    cuMemcpyAtoHAsync_v2_params: group(Copy) size(ByteCount) stream(hStream) zero(srcArray => VALUE);
+    cuMemcpyDtoA_v2_params: group(Copy) size(ByteCount) stream() zero(dstArray => VALUE);
+    cuMemcpyAtoD_v2_params: group(Copy) size(ByteCount) stream() zero(srcArray => VALUE);
+    cuMemcpyAtoA_v2_params: group(Copy) size(ByteCount) stream() zero(dstArray => VALUE);
     cuMemcpy2D_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY2D: WidthInBytes, Height) stream() zero(pCopy => VALUE);
     cuMemcpy2DUnaligned_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY2D: WidthInBytes, Height) stream() zero(pCopy => VALUE);
     cuMemcpy2DAsync_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY2D: WidthInBytes, Height) stream(hStream) zero(pCopy => VALUE);
     cuMemcpy3D_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D: WidthInBytes, Height, Depth) stream() zero(pCopy => VALUE);
     cuMemcpy3DAsync_v2_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D: WidthInBytes, Height, Depth) stream(hStream) zero(pCopy => VALUE);
-    cuMemcpy3DPeer_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D_PEER: WidthInBytes, Height, Depth) stream() zero(pCopy => VALUE);
-    cuMemcpy3DPeerAsync_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D_PEER: WidthInBytes, Height, Depth) stream(hStream) zero(pCopy => VALUE);
+    cuMemcpy3DPeer_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D_PEER: WidthInBytes, Height, Depth) stream() blank(pCopy => OK, VALUE, CONTEXT);
+    cuMemcpy3DPeerAsync_params: group(Copy) size(pCopy -> CUDA_MEMCPY3D_PEER: WidthInBytes, Height, Depth) stream(hStream) blank(pCopy => OK, VALUE, CONTEXT);
     cuMemcpy3DBatchAsync_params: group(Copy) operations() stream(hStream) zero(numOps => VALUE);
     cuMemcpy3DBatchAsync_v2_params: group(Copy) operations() stream(hStream) zero(numOps => VALUE);
-    cuMemcpy3DWithAttributesAsync_params: group(Copy) operation() stream(hStream) zero(op => VALUE);
+    cuMemcpy3DWithAttributesAsync_params: group(Copy) operation() stream(hStream) blank(op => OK, VALUE);
 
     // @memset
     cuMemsetD8_v2_params: group(Memset) size(1 * N) stream() zero(dstDevice => VALUE);
@@ -129,7 +130,7 @@ pub(super) static ROWS: &[Row] = rows! {
     cuGraphInstantiateWithParams_params: group(Create) zero(phGraphExec => VALUE);
     cuMemPoolCreate_params: group(Create) zero(pool => VALUE);
     cuTexObjectCreate_params: group(Create) zero(pTexObject => VALUE);
-    cuSurfObjectCreate_params: group(Create) zero(pSurfObject => VALUE);
+    cuSurfObjectCreate_params: group(Create) blank(pResDesc => VALUE, HANDLE);
     cuCtxCreate_v2_params: group(Create) zero(pctx => VALUE);
     cuCtxCreate_v3_params: group(Create) zero(pctx => VALUE);
     cuCtxCreate_v4_params: group(Create) zero(pctx => VALUE);
@@ -143,11 +144,11 @@ pub(super) static ROWS: &[Row] = rows! {
     cuGraphDestroy_params: group(Destroy) zero(hGraph => VALUE);
     cuGraphExecDestroy_params: group(Destroy) zero(hGraphExec => VALUE);
     cuMemPoolDestroy_params: group(Destroy) zero(pool => VALUE);
-    cuTexObjectDestroy_params: group(Destroy) zero(texObject => OK, VALUE);
-    cuSurfObjectDestroy_params: group(Destroy) zero(surfObject => OK, VALUE);
+    cuTexObjectDestroy_params: group(Destroy) zero(texObject => OK);
+    cuSurfObjectDestroy_params: group(Destroy) zero(surfObject => OK);
     cuCtxDestroy_params: group(Destroy) memory(DestroyContext) zero(ctx => VALUE);
     cuCtxDestroy_v2_params: group(Destroy) memory(DestroyContext) zero(ctx => VALUE);
-    cuGreenCtxDestroy_params: group(Destroy) zero(hCtx => VALUE);
+    cuGreenCtxDestroy_params: group(Destroy) zero(hCtx => CONTEXT);
 
     // In no group.
     cuInit_params: errors(100, 803, 999);
@@ -168,6 +169,9 @@ pub(super) static ROWS: &[Row] = rows! {
     cuEventQuery_params: needs_device();
     cuEventElapsedTime_params: needs_device();
     cuEventElapsedTime_v2_params: needs_device();
+    cuStreamIsCapturing_params: needs_device();
+    cuStreamGetFlags_params: needs_device();
+    cuCtxGetLimit_params: needs_device();
     cuStreamQuery_params: stream(hStream) needs_device();
     cuStreamWaitEvent_params: stream(hStream) needs_device();
     cuStreamAddCallback_params: stream(hStream) needs_device();

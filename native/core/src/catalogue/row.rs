@@ -63,13 +63,24 @@ pub enum Stream {
     Behind(usize, usize),
 }
 
-/// How to make a driver call do nothing: set one parameter to zero.
+/// How to make a driver call do nothing: replace one parameter.
 #[derive(Clone, Copy, Debug)]
 pub struct Spoil {
     pub offset: usize,
     pub width: usize,
+    pub value: Replacement,
     /// What the driver may then return.
     pub statuses: &'static [i32],
+}
+
+/// What a spoiled parameter becomes.
+#[derive(Clone, Copy, Debug)]
+pub enum Replacement {
+    Zero,
+    /// An address that nothing has, where the driver would accept null.
+    Stray,
+    /// The address of a struct of zeros, where the driver would follow a null pointer.
+    Blank,
 }
 
 /// What a driver call does to the account of device memory.
@@ -167,10 +178,14 @@ macro_rules! fact {
     ($r:ident, $p:ty, channels($($($field:ident).+),+)) => {
         $r.size = Size::Channels(offset_of!($p, desc), &[$(offset_of!($p, $($field).+)),+])
     };
-    ($r:ident, $p:ty, zero($field:ident => $($status:expr),+)) => {
+    ($r:ident, $p:ty, zero $how:tt) => { fact!($r, $p, spoil Zero $how) };
+    ($r:ident, $p:ty, stray $how:tt) => { fact!($r, $p, spoil Stray $how) };
+    ($r:ident, $p:ty, blank $how:tt) => { fact!($r, $p, spoil Blank $how) };
+    ($r:ident, $p:ty, spoil $value:ident($field:ident => $($status:expr),+)) => {
         $r.spoil = Some(Spoil {
             offset: offset_of!($p, $field),
             width: width(|params: &$p| &params.$field),
+            value: Replacement::$value,
             statuses: &[$($status),+],
         })
     };

@@ -152,6 +152,13 @@ pub(super) static ROWS: &[Row] = rows! {
     cudaEventRecordWithFlags_v11010_params: stream(stream) needs_device();
     cudaEventQuery_v3020_params: needs_device();
     cudaEventElapsedTime_v12080_params: needs_device();
+    cudaStreamIsCapturing_v10000_params: needs_device();
+    cudaStreamGetFlags_v5050_params: needs_device();
+    cudaDeviceGetLimit_v3020_params: needs_device();
+    cudaFuncGetAttributes_v3020_params: needs_device();
+    cudaGetSymbolAddress_v3020_params: needs_device();
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor_v6050_params: needs_device();
+    cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags_v7000_params: needs_device();
     cudaStreamQuery_v3020_params: stream(stream) needs_device();
     cudaStreamWaitEvent_v3020_params: stream(stream) needs_device();
     cudaStreamAddCallback_v5000_params: stream(stream) needs_device();

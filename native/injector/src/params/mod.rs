@@ -1,16 +1,18 @@
 //! All reading and writing of CUPTI's parameter structs, by the catalogue's offsets.
 
+mod fields;
+#[cfg(test)]
+mod tests;
+
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::offset_of;
 
 use cudarc::cupti::sys as cupti;
-use cudarc::driver::sys::{
-    CUDA_ARRAY_DESCRIPTOR, CUDA_ARRAY3D_DESCRIPTOR, CUDA_MEMCPY3D_BATCH_OP, CUmemAllocationProp,
-    CUmemLocationType, CUmemcpy3DOperandType,
-};
-use cufaultinj_core::catalogue::row::{Size, Stream};
+use cufaultinj_core::catalogue::row::{Replacement, Size, Stream};
 use cufaultinj_core::catalogue::{Api, FnId, MemoryRole, Row};
+
+use self::fields::{Fields, array_bytes, device, only_row, operation_bytes, sum};
 
 const LEGACY_STREAM: usize = 1;
 const PER_THREAD_STREAM: usize = 2;
@@ -60,33 +62,6 @@ pub enum MemoryOp {
     ResetDevice {
         device: i32,
     },
-}
-
-/// A parameter struct, or a struct or list that one points to. It may be null.
-#[derive(Clone, Copy)]
-struct Fields(*const u8);
-
-impl Fields {
-    /// Enums are read as integers, since programs may pass values that cudarc does not know.
-    fn get<T: Copy>(self, offset: usize) -> Option<T> {
-        // SAFETY: by `Params::new`, the struct is the one that the offset was taken from.
-        (!self.0.is_null()).then(|| unsafe { self.0.add(offset).cast::<T>().read_unaligned() })
-    }
-
-    fn behind(self, offset: usize) -> Option<Fields> {
-        self.get(offset).map(Fields)
-    }
-
-    fn product(self, offsets: &[usize]) -> Option<u64> {
-        let times = |product: u64, &at| Some(product.saturating_mul(self.get(at)?));
-        offsets.iter().try_fold(1, times)
-    }
-
-    /// As `product`, for an array, whose unused dimensions are 0.
-    fn elements(self, offsets: &[usize]) -> Option<u64> {
-        let times = |product: u64, &at| Some(product.saturating_mul(self.get::<u64>(at)?.max(1)));
-        offsets.iter().try_fold(1, times)
-    }
 }
 
 /// The parameters of one call in flight.
@@ -167,7 +142,17 @@ impl Params<'_> {
 
     /// The address and length of each run of bytes that a linear driver copy fills.
     pub fn destinations(&self) -> Vec<(u64, u64)> {
-        if self.id.api() != Api::Driver || !self.id.info().is_linear_copy() {
+        let function = self.id.info();
+        // The runtime makes a copy from host to host as a 2D copy of one row.
+        if function.name.starts_with("cuMemcpy2D") {
+            return self
+                .fields
+                .behind(0)
+                .and_then(only_row)
+                .into_iter()
+                .collect();
+        }
+        if self.id.api() != Api::Driver || !function.is_linear_copy() {
             return Vec::new();
         }
         let Size::Batch { sizes, count } = self.row().size else {
@@ -187,14 +172,16 @@ impl Params<'_> {
         let spoil = self.row().spoil.filter(|_| !self.fields.0.is_null())?;
         // The driver may accept a call for no bytes before it looks at the other parameters.
         let empty = self.bytes() == Some(0);
-        // SAFETY: the field lies inside the struct, which is writable by `Params::new`.
+        // SAFETY: the field lies inside the struct, which is writable by `Params::new`, and only
+        // fields that hold an address are given one.
         unsafe {
-            self.fields
-                .0
-                .add(spoil.offset)
-                .cast_mut()
-                .write_bytes(0, spoil.width)
-        };
+            let field = self.fields.0.add(spoil.offset).cast_mut();
+            match spoil.value {
+                Replacement::Zero => field.write_bytes(0, spoil.width),
+                Replacement::Stray => field.cast::<usize>().write(1),
+                Replacement::Blank => field.cast::<&[u64; 64]>().write(&[0; 64]),
+            }
+        }
         Some(if empty { &[0, 1, 400] } else { spoil.statuses })
     }
 
@@ -245,65 +232,4 @@ impl Params<'_> {
             },
         })
     }
-}
-
-fn sum(count: usize, item: impl Fn(usize) -> Option<u64>) -> Option<u64> {
-    (0..count).try_fold(0, |sum: u64, i| Some(sum.saturating_add(item(i)?)))
-}
-
-/// The size of one operation of a 3D batch, whose layout both APIs share. With an array at either
-/// end the extent is in elements of unknown size.
-fn operation_bytes(list: Fields, index: usize) -> Option<u64> {
-    type Op = CUDA_MEMCPY3D_BATCH_OP;
-    let base = index * size_of::<Op>();
-    let pointer = CUmemcpy3DOperandType::CU_MEMCPY_OPERAND_TYPE_POINTER as u32;
-    let ends = [offset_of!(Op, src.type_), offset_of!(Op, dst.type_)];
-    let linear = ends.iter().all(|at| list.get(base + at) == Some(pointer));
-    let extent = [
-        offset_of!(Op, extent.width),
-        offset_of!(Op, extent.height),
-        offset_of!(Op, extent.depth),
-    ];
-    list.product(&extent.map(|at| base + at)).filter(|_| linear)
-}
-
-/// The size of an array (its first level) in one of the plain formats.
-fn array_bytes(descriptor: Fields, depth: bool) -> Option<u64> {
-    type Flat = CUDA_ARRAY_DESCRIPTOR;
-    type Deep = CUDA_ARRAY3D_DESCRIPTOR;
-    let (dimensions, format, channels): (&[usize], _, _) = if depth {
-        let dimensions = &[
-            offset_of!(Deep, Width),
-            offset_of!(Deep, Height),
-            offset_of!(Deep, Depth),
-        ];
-        (
-            dimensions,
-            offset_of!(Deep, Format),
-            offset_of!(Deep, NumChannels),
-        )
-    } else {
-        let dimensions = &[offset_of!(Flat, Width), offset_of!(Flat, Height)];
-        (
-            dimensions,
-            offset_of!(Flat, Format),
-            offset_of!(Flat, NumChannels),
-        )
-    };
-    // CUarray_format: unsigned, signed and floating point, by width.
-    let channel = match descriptor.get::<u32>(format)? {
-        0x01 | 0x08 => 1,
-        0x02 | 0x09 | 0x10 => 2,
-        0x03 | 0x0a | 0x20 => 4,
-        _ => return None,
-    };
-    let element = channel * u64::from(descriptor.get::<u32>(channels)?);
-    Some(descriptor.elements(dimensions)?.saturating_mul(element))
-}
-
-/// The device that allocation properties name.
-fn device(properties: Fields) -> Option<i32> {
-    let at = offset_of!(CUmemAllocationProp, location);
-    let [kind, id]: [i32; 2] = properties.get(at)?;
-    (kind == CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE as i32).then_some(id)
 }
