@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool careful;
 
@@ -54,11 +55,16 @@ int main(int argc, char **argv) {
     return 2;
   }
   careful = !strcmp(argv[1], "careful");
-  struct stat source;
+  struct stat source, target;
   int from = open(argv[2], O_RDONLY);
   require(from >= 0 && fstat(from, &source) == 0, argv[2], -1);
-  int to = open(argv[3], O_WRONLY | O_CREAT | O_TRUNC, 0644);
-  require(to >= 0, argv[3], -1);
+  int to = open(argv[3], O_WRONLY | O_CREAT, 0644);
+  require(to >= 0 && fstat(to, &target) == 0, argv[3], -1);
+  if (source.st_dev == target.st_dev && source.st_ino == target.st_ino) {
+    fprintf(stderr, "FROM and TO are the same file\n");
+    return 2;
+  }
+  require(ftruncate(to, 0) == 0, argv[3], -1);
 
   CUcontext context;
   CUdeviceptr memory;

@@ -52,7 +52,10 @@ def main():
         file.write(data)
         file.flush()
         read, write, contents = {"kvikio": kvikio_file, "torch": torch_file}[sys.argv[2]](file.name)
-        for call, code, operation in [("cuFileRead", "EIO", read), ("cuFileWrite", "ENOSPC", write)]:
+        for call, code, operation in [
+            ("cuFileRead", "EIO", read),
+            ("cuFileWrite", "ENOSPC", write),
+        ]:
             once(call=call, code=code, path=file.name)
             with pytest.raises(RuntimeError) as raised:
                 operation()

@@ -83,10 +83,10 @@ pub unsafe extern "C-unwind" fn submit(
     entries: *const Entry,
     flags: c_uint,
 ) -> Status {
-    // SAFETY: it is the program's list.
     let all = if entries.is_null() {
         &[]
     } else {
+        // SAFETY: it is the program's list.
         unsafe { slice::from_raw_parts(entries, count as usize) }
     };
     let mut hit = None;
@@ -95,8 +95,8 @@ pub unsafe extern "C-unwind" fn submit(
         let action = fault::begin(&entry.request(), read_from, hit.is_none());
         hit = hit.or(action.map(|action| (index, action)));
     }
-    // SAFETY: it is the program's call.
     let Some((index, action)) = hit else {
+        // SAFETY: it is the program's call.
         return unsafe { real(batch, count, entries, flags) };
     };
 
