@@ -2,7 +2,7 @@
 # stand-in and with nvcc for a GPU. A libNAME.c becomes a shared library.
 .PHONY: standin standin-libs gpu-scenarios test-gpu test-valgrind bundle-scenarios
 
-TESTS += test-gpu
+TESTS += test-gpu test-valgrind
 BUNDLE += bundle-scenarios
 
 STANDIN ?= build/standin
@@ -86,13 +86,16 @@ test-gpu: native standin
 	CUFAULTINJ_TEST_BACKEND=gpu cargo test --release --package cufaultinj-tests --no-fail-fast
 
 VALGRIND := valgrind --quiet --fair-sched=yes --error-exitcode=99 --exit-on-first-error=yes \
-  --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite
+  --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite \
+  --suppressions=$(abspath tests/valgrind.supp)
 
-# Leaves out what measures the process, or repeats a step thousands of times.
+# These measure the process, repeat a step thousands of times, or fork away from busy threads.
+NOT_UNDER_VALGRIND := limits:: leave_no_memory hold_up_the_exit rate_limited finds_no_lock_taken
+
 test-valgrind: native standin
 	$(call needs,valgrind,the scenarios under Valgrind) \
 	CUFAULTINJ_TEST_WRAPPER='$(VALGRIND)' cargo test --release --package cufaultinj-tests --no-fail-fast \
-	  --test scenarios --test reliability -- --skip limits:: --skip leave_no_memory --skip rate_limited
+	  --test scenarios --test reliability -- $(addprefix --skip ,$(NOT_UNDER_VALGRIND))
 
 # Each tests/tests/NAME.rs becomes testbin/NAME.
 bundle-scenarios: gpu-scenarios $(GPU)/layouts.checked

@@ -1,9 +1,10 @@
 /* stress LIBRARY THREADS CALLS SECONDS steady|vanishing
  *
  * Threads make CUDA calls, until CALLS are made or SECONDS are over, while the main thread sets,
- * replaces, removes and reloads rules. Each call must either take effect, or fail with its rule's
- * code and take none. With `steady` one rule stays throughout; with `vanishing` there is often
- * none, so that the CUPTI subscription comes and goes. Prints its totals as JSON. */
+ * replaces, removes and reloads rules and a memory limit. Each call must either take effect, or
+ * fail with its rule's code and take none. With `steady` one rule stays throughout; with
+ * `vanishing` there is often none, so that the CUPTI subscription comes and goes. Prints its
+ * totals as JSON. */
 #include <cufaultinj.h>
 #include <pthread.h>
 #include <time.h>
@@ -117,10 +118,12 @@ static void change_rules(long round) {
       RULE("launch", "@launch", 701),   RULE("alloc", "cuMemAllocAsync", 2),
   };
   static const char *const names[] = {"launch", "free", "alloc"};
-  enum { SET = 6, LOAD = SET, EDIT, REMOVE, UNLOAD = REMOVE + 3, CYCLE };
+  enum { SET = 6, LIMIT = SET, LOAD, EDIT, REMOVE, UNLOAD = REMOVE + 3, LIFT, CYCLE };
   int phase = round % CYCLE;
   if (phase < SET) {
     check(API(set_rule)(rules[phase]));
+  } else if (phase == LIMIT || phase == LIFT) {
+    check(API(set_memory_limit)(phase == LIMIT ? "1GiB" : NULL));
   } else if (phase == EDIT) {
     save_config(RULE("copy", "cudaMemcpy", 999));
   } else if (phase == LOAD || phase == UNLOAD) {

@@ -29,7 +29,7 @@ fn stress(threads: &str, mode: &str) -> Value {
     let totals: Value = serde_json::from_str(&outcome.stdout).unwrap();
     let number = |key: &str| totals[key].as_i64().unwrap();
     assert!(on_gpu() || number("calls") >= CALLS as i64);
-    assert!(number("failures") > 0 && number("changes") > 11);
+    assert!(number("failures") > 0 && number("changes") > 13);
     assert_eq!(
         totals["counts"]["ok"]["injected"],
         number("failures") + number("steadyFailures")

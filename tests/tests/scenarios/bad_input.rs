@@ -99,6 +99,26 @@ fn a_wrong_cupti_path_is_named() {
 }
 
 #[test]
+fn a_machine_without_cupti_is_told_where_to_get_it() {
+    standin_only!();
+    // Empty files end the loader's search.
+    let scenario = Scenario::new("steps")
+        .file("libcupti.so.13", "")
+        .file("libcupti.so.12", "");
+    let driver = fs::read(scenario_library("libcuda.so.1")).unwrap();
+    let scenario = scenario
+        .file("libcuda.so.1", driver)
+        .env("LD_LIBRARY_PATH", ".");
+    let variables = ["CUFAULTINJ_CUPTI_PATH", "CUDA_HOME", "CUDA_PATH"];
+    let scenario = variables.into_iter().fold(scenario, Scenario::env_remove);
+    if fs::exists("/usr/local/cuda").unwrap() {
+        return report_skipped("a machine with no CUDA toolkit");
+    }
+    let words = ["CUPTI is missing", "pip install", "CUFAULTINJ_CUPTI_PATH"];
+    expect_refusal(scenario.rules(json!([{"call": "@alloc"}])), &words);
+}
+
+#[test]
 fn cupti_is_found_beside_the_library() {
     standin_only!();
     let scenario = Scenario::new("steps").env_remove("CUFAULTINJ_CUPTI_PATH");

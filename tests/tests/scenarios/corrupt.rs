@@ -69,11 +69,13 @@ fn a_batch_copy() {
 
 #[test]
 fn a_copy_within_the_host() {
-    corrupts(
-        "inferred",
-        "@copy",
-        &[("pinned", "pinned2"), ("pageable", "pageable2")],
-    );
+    for how in ["inferred", "sync", "async"] {
+        corrupts(
+            how,
+            "@copy",
+            &[("pinned", "pinned2"), ("pageable", "pageable2")],
+        );
+    }
 }
 
 #[test]

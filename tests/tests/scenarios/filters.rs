@@ -133,6 +133,9 @@ fn capturing_tells_a_capture_from_the_rest() {
             .ok("end_capture");
         steps.expect("launch chevrons", 701).ok("create_stream");
     }
+    // A call with no stream is never captured.
+    steps.set_rule(json!({"call": "@alloc", "capturing": false}));
+    steps.expect("alloc plain 256", 2);
     steps.finish();
 }
 
