@@ -14,6 +14,8 @@ pub struct Row {
     pub(super) path: bool,
     /// It fills runs of bytes. A driver call's first parameter is their address, or a list of them.
     pub(super) linear: bool,
+    /// A runtime call that may do its work in several driver calls.
+    pub(super) several: bool,
     pub(super) memory: Option<MemoryRole>,
     pub size: Size,
     pub stream: Stream,
@@ -107,6 +109,7 @@ impl Row {
         needs_device: false,
         path: false,
         linear: false,
+        several: false,
         memory: None,
         size: Size::None,
         stream: Stream::None,
@@ -139,6 +142,7 @@ macro_rules! fact {
     ($r:ident, $p:ty, needs_device()) => { $r.needs_device = true };
     ($r:ident, $p:ty, path()) => { $r.path = true };
     ($r:ident, $p:ty, linear()) => { $r.linear = true };
+    ($r:ident, $p:ty, several()) => { $r.several = true };
     ($r:ident, $p:ty, memory($role:ident)) => { $r.memory = Some(MemoryRole::$role) };
     ($r:ident, $p:ty, kernel($field:ident)) => { $r.kernel = Some(offset_of!($p, $field)) };
     ($r:ident, $p:ty, stream()) => { $r.stream = Stream::Default };

@@ -168,9 +168,13 @@ impl RuleSpec {
 
     fn applicable_calls(&self) -> Result<FnSet, String> {
         let mut calls = FnSet::default();
-        self.call
-            .iter()
-            .for_each(|pattern| calls |= &pattern.targets());
+        for pattern in &self.call {
+            match self.fault {
+                // Only the runtime shows that a copy within the host is linear.
+                Fault::Corrupt => calls |= pattern.functions(),
+                _ => calls |= &pattern.targets(),
+            }
+        }
         require(!calls.is_empty(), || "\"call\" names no function".into())?;
         calls -= &self.excepted();
         require(!calls.is_empty(), || {
@@ -205,7 +209,10 @@ impl RuleSpec {
             ("minBytes", self.min_bytes.map(|_| SIZE)),
             ("maxBytes", self.max_bytes.map(|_| SIZE)),
             ("device", self.device.map(|_| CUDA)),
-            ("capturing", self.capturing.map(|_| STREAM)),
+            (
+                "capturing",
+                (self.capturing == Some(true)).then_some(STREAM),
+            ),
             (
                 "path",
                 self.path

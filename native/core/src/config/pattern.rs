@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wildmatch::WildMatch;
 
-use crate::catalogue::{self, Api, FnSet, Group};
+use crate::catalogue::{self, Api, FnId, FnSet, Group};
 use crate::error::{quoted, unknown};
 
 /// The prefixes that hold a pattern to one API, as in `runtime:214` and `driver:*`.
@@ -32,17 +32,11 @@ impl Pattern {
         &self.functions
     }
 
-    /// Where a rule on this pattern listens. Each runtime call of a group makes one driver call
-    /// of that group, so listening to the driver alone counts every operation once.
+    /// Where a rule on this pattern listens.
     pub(super) fn targets(&self) -> FnSet {
-        let mut targets = FnSet::clone(&self.functions);
-        if self.text.starts_with('@') {
-            targets = targets
-                .iter()
-                .filter(|id| id.api() != Api::Runtime)
-                .collect();
-        }
-        targets
+        let is_group = self.text.starts_with('@');
+        let listens = |id: &FnId| !is_group || id.info().stands_for_its_group();
+        self.functions.iter().filter(listens).collect()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::driver::driver;
 use crate::params::Params;
 use crate::thread::Facts;
 
-/// `CUpti_CallbackData`, with its enums as integers.
+/// The start of `CUpti_CallbackData`, with its enums as integers.
 #[repr(C)]
 pub struct CallbackData {
     site: u32,
@@ -20,8 +20,6 @@ pub struct CallbackData {
     symbol_name: *const c_char,
     context: usize,
     context_uid: u32,
-    correlation_data: *mut u64,
-    correlation_id: u32,
 }
 
 pub struct CudaCall<'a> {
@@ -45,11 +43,6 @@ impl<'a> CudaCall<'a> {
     #[inline]
     pub(super) fn is_entry(&self) -> bool {
         self.data.site == 0
-    }
-
-    /// The same for the driver calls that one runtime call makes.
-    pub(super) fn correlation(&self) -> u32 {
-        self.data.correlation_id
     }
 
     pub fn context(&self) -> usize {

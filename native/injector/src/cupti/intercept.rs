@@ -26,8 +26,6 @@ pub struct Frames {
     runtime_hit: Option<Box<Hit>>,
     driver_hit: Option<Box<Hit>>,
     booking: Option<(FnId, limit::Booking)>,
-    /// The correlation id of the application call that got the latest fault.
-    faulted: Option<u32>,
 }
 
 struct RuntimeCall {
@@ -123,7 +121,7 @@ impl Frames {
         let Some(frame) = self.runtime.take_if(|frame| frame.function == function) else {
             return;
         };
-        // It never reached the driver, as `cudaFree(0)` does not.
+        // It never reached the driver, as a copy of no bytes does not.
         if frame.undecided
             && let Some(shot) = lane.decide(call, None, !frame.faulted)
         {
@@ -166,9 +164,7 @@ impl Frames {
                 undecided,
             }
         });
-        let may_fire = !pinned
-            && self.faulted != Some(call.correlation())
-            && self.runtime.as_ref().is_none_or(|above| !above.faulted);
+        let may_fire = !pinned && self.runtime.as_ref().is_none_or(|above| !above.faulted);
         let mut shot = lane.decide(call, above, may_fire);
         if pinned && self.runtime.as_ref().is_some_and(does_the_work) {
             shot = self.runtime_hit.as_mut().and_then(|hit| hit.shot.take());
@@ -206,7 +202,6 @@ impl Frames {
             return;
         };
         if hit.enter(call) && fired {
-            self.faulted = Some(call.correlation());
             self.runtime
                 .iter_mut()
                 .for_each(|above| above.faulted = true);

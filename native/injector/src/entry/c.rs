@@ -70,10 +70,10 @@ extern "C" fn cufaultinj_set_seed(seed: u64) -> *mut c_char {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn cufaultinj_call(request: *const c_char) -> *mut c_char {
-    // SAFETY: the header asks for a C string.
     let request = if request.is_null() {
         c""
     } else {
+        // SAFETY: the header asks for a C string.
         unsafe { CStr::from_ptr(request) }
     };
     to_c(&dispatch(request.to_bytes()))
