@@ -13,6 +13,8 @@ fi
 
 cd examples/recipes || exit
 declare -A pids
+../hello/run.sh "$ROOT/dist/cufaultinj" >"$work/hello.log" 2>&1 &
+pids[hello]=$!
 for recipe in fatal_or_oom mpi_worker denied_gpus; do
   timeout 120 "$recipe/run.sh" >"$work/$recipe.log" 2>&1 &
   pids[$recipe]=$!
