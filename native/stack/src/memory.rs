@@ -64,15 +64,21 @@ impl StackMemory {
     }
 }
 
+/// The kernel reads a signal set before it refuses what to do with it. Unlike `process_vm_readv`,
+/// this call is allowed in every container.
 fn kernel_can_read(address: usize) -> bool {
-    let mut byte = 0u8;
-    let one_byte = |iov_base| libc::iovec {
-        iov_base,
-        iov_len: 1,
+    const NO_SUCH_OPERATION: libc::c_long = -1;
+    // SAFETY: the call always fails, and changes nothing.
+    unsafe {
+        libc::syscall(
+            libc::SYS_rt_sigprocmask,
+            NO_SUCH_OPERATION,
+            address,
+            0_usize,
+            8_usize,
+        )
     };
-    let (to, from) = (one_byte((&raw mut byte).cast()), one_byte(address as _));
-    // SAFETY: writes one byte to `byte`; the kernel checks the source.
-    unsafe { libc::process_vm_readv(libc::getpid(), &to, 1, &from, 1, 0) == 1 }
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }
 
 fn thread_bounds() -> (usize, usize) {
@@ -97,5 +103,17 @@ pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
         let result = work();
         *libc::__errno_location() = errno;
         result
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::kernel_can_read;
+
+    #[test]
+    fn only_mapped_memory_is_readable() {
+        let word = 0_u64;
+        assert!(kernel_can_read(&raw const word as usize));
+        assert!(!kernel_can_read(8));
     }
 }

@@ -71,7 +71,7 @@ void in_dying_thread(callback_t callback, int stack_size) {
 
 /* Has no unwind table, and its second argument for a frame pointer. */
 void lawless(callback_t callback, long frame_pointer);
-extern const char lawless_start[], lawless_end[];
+__attribute__((visibility("hidden"))) extern const char lawless_start[], lawless_end[];
 __asm__(".text\n.globl lawless\n.type lawless, %function\nlawless:\nlawless_start:\n"
 #ifdef __x86_64__
         "push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret\n"
