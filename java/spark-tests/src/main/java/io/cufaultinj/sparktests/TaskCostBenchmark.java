@@ -17,7 +17,7 @@ import org.apache.spark.api.plugin.SparkPlugin;
 /** What {@link FaultInjectorPlugin} adds to a task, and what it asks of the driver. */
 public final class TaskCostBenchmark {
   private static final int TASKS = 10_000;
-  private static final String ROW = "| %-32s | %10s | %12s | %10s | %18s |%n";
+  private static final String ROW = "| %-32s | %10s | %12s | %10s | %19s |%n";
 
   private static final ThreadLocal<Long> ENTERED = new ThreadLocal<>();
   private static final AtomicLong IN_HOOKS = new AtomicLong();
@@ -27,7 +27,7 @@ public final class TaskCostBenchmark {
   public static void main(String[] arguments) {
     String before = Before.class.getName();
     String after = After.class.getName();
-    System.out.printf("%,d tasks on %s, after as many to warm up; microseconds per task%n",
+    System.out.printf("%,d tasks on %s, after twice as many to warm up; microseconds per task%n",
         TASKS, Session.TWO_EXECUTORS);
     System.out.printf(ROW, "", "whole job", "hooks, mean", "median", "driver's RPC thread");
     try (Session session = start(Session.conf(Session.TWO_EXECUTORS, before, after))) {
@@ -44,16 +44,17 @@ public final class TaskCostBenchmark {
   private static Session start(SparkConf conf) {
     Session session = new Session(conf).awaitTwoExecutors();
     Jobs.empty(session.spark, TASKS);
+    Jobs.empty(session.spark, TASKS);
     return session;
   }
 
   private static void measure(String name, JavaSparkContext spark, Function0<Integer> body) {
-    Jobs.run(spark, TASKS / 10, body);
+    // Each task returns the time in its own first hook and in the last hook of the task before it.
+    Function0<Integer> timed = () -> body.call() + (int) (IN_HOOKS.getAndSet(0) / 1000);
+    Jobs.run(spark, TASKS / 10, timed);
     long cpu = rpcThreadNanos();
     long start = System.nanoTime();
-    // Each task returns the time in its own first hook and in the last hook of the task before it.
-    int[] hooks = Jobs.statuses(spark, TASKS, () -> body.call() + (int) (IN_HOOKS.getAndSet(0) / 1000))
-        .stream().mapToInt(micros -> micros).sorted().toArray();
+    int[] hooks = Jobs.statuses(spark, TASKS, timed).stream().mapToInt(micros -> micros).sorted().toArray();
     System.out.printf(ROW, name, (System.nanoTime() - start) / 1000 / TASKS, Arrays.stream(hooks).sum() / TASKS,
         hooks[TASKS / 2], (rpcThreadNanos() - cpu) / 1000 / TASKS);
   }
