@@ -55,6 +55,13 @@ impl<'a> CudaCall<'a> {
         unsafe { Params::new(self.function, self.data.params) }
     }
 
+    /// Whether the driver is bound to refuse the call for want of a context. `cudaMallocAsync` and
+    /// its kin find out so that the thread has none, and then make the call again.
+    #[inline]
+    pub(super) fn lacks_context(&self) -> bool {
+        self.data.context == 0 && self.params().uses_default_stream()
+    }
+
     fn status_place(&self) -> Option<*mut i32> {
         let has_status = !self.is_entry() && self.function.info().returns_status;
         (has_status && !self.data.result.is_null()).then_some(self.data.result)
@@ -97,8 +104,10 @@ impl Call for CudaCall<'_> {
     #[inline]
     fn device(&self) -> Option<u32> {
         if self.data.context == 0 {
-            // The runtime is about to make its default device current.
-            return (self.function.api() == Api::Runtime).then_some(0);
+            // The runtime's default device, which a call on a stream may never make current.
+            let has_device =
+                self.function.api() == Api::Runtime || self.function.info().has_stream();
+            return has_device.then_some(0);
         }
         match self.facts.device.get() {
             Some((context, device)) if context == self.data.context_uid => Some(device),

@@ -149,6 +149,9 @@ impl Frames {
         {
             return self.hit_driver(call, generation, None, Some(code));
         }
+        if call.lacks_context() {
+            return;
+        }
         if slot.observed {
             job::observe(call);
         }

@@ -136,6 +136,10 @@ impl Params<'_> {
         })
     }
 
+    pub fn uses_default_stream(&self) -> bool {
+        matches!(self.stream(), Some(LEGACY_STREAM | PER_THREAD_STREAM))
+    }
+
     pub fn is_async(&self) -> bool {
         matches!(self.row().stream, Stream::Field(_) | Stream::Behind(..))
     }
