@@ -9,6 +9,7 @@ fi
 export CUFAULTINJ_TEST_BACKEND=gpu RUST_BACKTRACE=0
 export CUFAULTINJ_TEST_PROGRAMS=$CUDA12_PROGRAMS CUFAULTINJ_CUPTI_PATH=$CUDA12_CUPTI
 status=0
-testbin/scenarios --test-threads 6 --skip exceptions:: || status=1
-testbin/scenarios exceptions::assert_gives_710 || status=1
+# How files are read does not depend on CUDA.
+testbin/scenarios --test-threads 8 --nocapture --skip={exceptions,config,reload}:: || status=1
+testbin/scenarios --nocapture exceptions::assert_gives_710 || status=1
 exit $status

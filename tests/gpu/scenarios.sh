@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
 # The scenarios, which raise eleven real GPU exceptions.
-CUFAULTINJ_TEST_BACKEND=gpu RUST_BACKTRACE=0 exec testbin/scenarios --test-threads 6
+CUFAULTINJ_TEST_BACKEND=gpu RUST_BACKTRACE=0 exec testbin/scenarios --test-threads 8 --nocapture

@@ -54,7 +54,6 @@ EXPORT void standin_exit(struct trace *);
 
 /* What the real runtime learns through the driver's private tables, with no callback. */
 EXPORT CUcontext standin_current_context(void);
-EXPORT int standin_sticky_error(void);
 EXPORT int standin_device_count(void);
 
 static inline bool traced(enum domain domain, uint32_t id) {

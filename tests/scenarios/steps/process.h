@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "step.h"
+#include "streams.h"
 
 enum { MAX_THREADS = 64 };
 
@@ -44,11 +44,13 @@ struct job {
   const char *name;
   long count, failures, result;
   pthread_barrier_t *start;
+  cudaStream_t stream;
 };
 
 static void *work(void *argument) {
   struct job *job = (struct job *)argument;
   quiet = 1;
+  stream = job->stream;
   if (job->name) pthread_setname_np(pthread_self(), job->name);
   if (job->start) pthread_barrier_wait(job->start);
   for (long i = 0; i != job->count; i++) job->failures += (job->result = run(job->step)) != 0;
@@ -69,7 +71,7 @@ STEP(threads) {
   pthread_barrier_t start;
   pthread_barrier_init(&start, NULL, count);
   for (long i = 0; i < count; i++) {
-    struct job job = {rest, NULL, times, 0, 0, &start};
+    struct job job = {rest, NULL, times, 0, 0, &start, stream};
     jobs[i] = job;
     threads[i] = start_thread(work, &jobs[i]);
   }
@@ -83,7 +85,7 @@ STEP(threads) {
 /* on_thread NAME STEP */
 STEP(on_thread) {
   struct word name = next_word(&rest);
-  struct job job = {rest, name.text, 1, 0, 0, NULL};
+  struct job job = {rest, name.text, 1, 0, 0, NULL, stream};
   pthread_join(start_thread(work, &job), NULL);
   return job.result;
 }
@@ -135,7 +137,7 @@ static void *work_and_die(void *argument) {
 
 /* on_dying_thread STEP: runs it on a new thread, and again while that thread ends. */
 STEP(on_dying_thread) {
-  struct job job = {rest, NULL, 0, 0, -1, NULL};
+  struct job job = {rest, NULL, 0, 0, -1, NULL, stream};
   pthread_key_create(&dying_key, work_last);
   pthread_join(start_thread(work_and_die, &job), NULL);
   pthread_key_delete(dying_key);

@@ -90,7 +90,6 @@ int notice_exception(CUcontext context) {
 }
 
 CUcontext standin_current_context(void) { return current; }
-int standin_sticky_error(void) { return current ? current->sticky : CUDA_SUCCESS; }
 int standin_device_count(void) { return device_count; }
 
 /* Stores a result, as every getter does. */

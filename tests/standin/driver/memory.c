@@ -21,9 +21,7 @@ static void *reserve(size_t bytes) {
   return block == MAP_FAILED ? NULL : block;
 }
 
-static int allocate(CUdeviceptr *out, size_t bytes, enum memory kind) {
-  CUcontext context;
-  TRY(usable_context(&context));
+static int allocate_in(CUcontext context, CUdeviceptr *out, size_t bytes, enum memory kind) {
   if (!out || !bytes) return CUDA_ERROR_INVALID_VALUE;
   size_t charged = kind == DEVICE ? bytes : 0;
   TRY(charge(context, charged));
@@ -35,6 +33,12 @@ static int allocate(CUdeviceptr *out, size_t bytes, enum memory kind) {
   *out = (CUdeviceptr)block;
   region_add((struct region){*out, bytes, kind, context, 0});
   return CUDA_SUCCESS;
+}
+
+static int allocate(CUdeviceptr *out, size_t bytes, enum memory kind) {
+  CUcontext context;
+  TRY(usable_context(&context));
+  return allocate_in(context, out, bytes, kind);
 }
 
 static int release(CUdeviceptr base) {
@@ -122,7 +126,7 @@ BODY(cuMemAllocAsync) {
   if (!p->dptr) return CUDA_ERROR_INVALID_VALUE;
   *p->dptr = 0;
   if (!p->bytesize) return CUDA_SUCCESS;
-  return allocate(p->dptr, p->bytesize, stream->capture ? GRAPH : DEVICE);
+  return allocate_in(stream->lane.context, p->dptr, p->bytesize, stream->capture ? GRAPH : DEVICE);
 }
 
 BODY(cuMemAllocFromPoolAsync) {

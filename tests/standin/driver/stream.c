@@ -11,13 +11,18 @@ static _Atomic uint64_t last_lane = MAX_DEVICES;
 int resolve_stream(CUstream handle, bool per_thread, CUstream *stream) {
   /* A legacy stream is the same lane in every thread. */
   static __thread struct CUstream_st legacy, own[MAX_DEVICES];
+  /* A stream that the program made needs no current context. */
+  if ((uintptr_t)handle > (uintptr_t)CU_STREAM_PER_THREAD) {
+    *stream = handle;
+    return handle->lane.context->sticky;
+  }
   CUcontext context;
   TRY(usable_context(&context));
   if (!handle) handle = per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
   if (handle == CU_STREAM_LEGACY) {
     handle = &legacy;
     handle->lane = (struct lane){context->ordinal + 1, context, LEGACY};
-  } else if (handle == CU_STREAM_PER_THREAD) {
+  } else {
     handle = &own[context->ordinal];
     if (!handle->lane.id) handle->lane = (struct lane){++last_lane, context, BLOCKING};
   }

@@ -18,12 +18,10 @@ static int use_device(int device) {
 
 int standin_need_context(void) { return standin_current_context() ? cudaSuccess : use_device(0); }
 
-BODY(cudaPeekAtLastError) {
-  return standin_sticky_error() ? standin_sticky_error() : standin_last_error;
-}
+BODY(cudaPeekAtLastError) { return standin_last_error; }
 
 BODY(cudaGetLastError) {
-  int error = cudaPeekAtLastError_body(NULL, false);
+  int error = standin_last_error;
   standin_last_error = cudaSuccess;
   return error;
 }

@@ -24,29 +24,26 @@ BODY(cudaMallocManaged) {
   ALLOCATE(p->devPtr, p->size, cuMemAllocManaged(&address, p->size, p->flags));
 }
 
-BODY(cudaMallocAsync) {
-  ALLOCATE(p->devPtr, p->size, PTSZ(cuMemAllocAsync)(&address, p->size, p->hStream));
-}
+/* The stream-ordered allocator asks the driver first, and again once the thread has a context. */
+#define TRY_TWICE(name, call)                                                                      \
+  BODY(name) {                                                                                     \
+    int status = call;                                                                             \
+    if (status != CUDA_ERROR_INVALID_CONTEXT) return status;                                       \
+    TRY(standin_need_context());                                                                   \
+    return call;                                                                                   \
+  }
 
-BODY(cudaMallocFromPoolAsync) {
-  ALLOCATE(p->ptr, p->size,
-           PTSZ(cuMemAllocFromPoolAsync)(&address, p->size, p->memPool, p->stream));
-}
+TRY_TWICE(cudaMallocAsync, PTSZ(cuMemAllocAsync)((CUdeviceptr *)p->devPtr, p->size, p->hStream))
+TRY_TWICE(cudaMallocFromPoolAsync,
+          PTSZ(cuMemAllocFromPoolAsync)((CUdeviceptr *)p->ptr, p->size, p->memPool, p->stream))
+TRY_TWICE(cudaFreeAsync, PTSZ(cuMemFreeAsync)((CUdeviceptr)p->devPtr, p->hStream))
 
-BODY(cudaFree) {
-  TRY(standin_need_context());
-  if (p->devPtr) return cuMemFree((CUdeviceptr)p->devPtr);
-  CUcontext context;
-  TRY(cuCtxGetCurrent(&context));
-  return standin_sticky_error();
-}
-
+FORWARD(cudaFree, cuMemFree((CUdeviceptr)p->devPtr))
 FORWARD(cudaMallocHost, cuMemHostAlloc(p->ptr, p->size, 0))
 FORWARD(cudaHostAlloc, cuMemHostAlloc(p->pHost, p->size, p->flags))
 FORWARD(cudaFreeHost, cuMemFreeHost(p->ptr))
-FORWARD(cudaFreeAsync, PTSZ(cuMemFreeAsync)((CUdeviceptr)p->devPtr, p->hStream))
 FORWARD(cudaMemGetInfo, cuMemGetInfo(p->free, p->total))
-FORWARD(cudaDeviceGetDefaultMemPool, cuDeviceGetDefaultMemPool(p->memPool, p->device))
+BODY(cudaDeviceGetDefaultMemPool) { return cuDeviceGetDefaultMemPool(p->memPool, p->device); }
 FORWARD(cudaMemset, PTDS(cuMemsetD8_v2)((CUdeviceptr)p->devPtr, p->value, p->count))
 FORWARD(cudaMemsetAsync,
         PTSZ(cuMemsetD8Async)((CUdeviceptr)p->devPtr, p->value, p->count, p->stream))
@@ -57,6 +54,7 @@ FORWARD(cudaMemcpyBatchAsync,
 
 BODY(cudaMemcpy) {
   TRY(standin_need_context());
+  if (!p->count) return cudaSuccess;
   CUdeviceptr to = (CUdeviceptr)p->dst, from = (CUdeviceptr)p->src;
   switch (p->kind) {
   case cudaMemcpyHostToDevice:
@@ -72,6 +70,7 @@ BODY(cudaMemcpy) {
 
 BODY(cudaMemcpyAsync) {
   TRY(standin_need_context());
+  if (!p->count) return cudaSuccess;
   CUdeviceptr to = (CUdeviceptr)p->dst, from = (CUdeviceptr)p->src;
   switch (p->kind) {
   case cudaMemcpyHostToDevice:

@@ -148,7 +148,8 @@ fn copies_of_the_library_share_one_state_in_either_order() {
 
 /// The step by which the program subscribes to the CUPTI that the library uses.
 pub fn subscribe_step() -> String {
-    let status = Steps::with_rule(json!({"call": "@alloc"})).api("status");
+    let mut steps = Steps::of(Scenario::new("steps"));
+    let status = steps.set_rule(json!({"call": "@alloc"})).api("status");
     format!("subscribe {}", status["cupti"]["path"].as_str().unwrap())
 }
 

@@ -7,14 +7,17 @@ use crate::BORROW;
 #[test]
 fn files_are_read_as_editors_save_them() {
     let texts = [
-        "\u{feff}// Notepad\r\n{\r\n\"rules\": [{\"call\": \"@alloc\", \"skip\": 1}]\r\n}\r\n",
-        r#"{"rules": [{"call": "@alloc", /* why */ "skip": 1,},],}"#,
-        r#"{"dynamic": "false", "rules": [{"call": "@alloc", "skip": "1", "percent": "100"}]}"#,
-        r#"{"$schema": "x", "_why": 1, "rules": [{"call": "@alloc", "skip": 1, "a_comment": ""}]}"#,
+        "\u{feff}// Notepad\r\n{\r\n\"rules\": [{\"call\": \"cudaGetDeviceCount\", \"code\": 100, \"skip\": 1}]\r\n}\r\n",
+        r#"{"rules": [{"call": "cudaGetDeviceCount", /* why */ "code": 100, "skip": 1,},],}"#,
+        r#"{"dynamic": "false", "rules": [{"call": "cudaGetDeviceCount", "code": 100, "skip": "1", "percent": "100"}]}"#,
+        r#"{"$schema": "x", "_why": 1, "rules": [{"call": "cudaGetDeviceCount", "code": 100, "skip": 1, "a_comment": ""}]}"#,
     ];
     for text in texts {
-        let outcome = Scenario::new("steps").config(text).args([BORROW; 2]).run();
-        assert_eq!(outcome.expect_success().stdout, "0\n2\n", "{text}");
+        let outcome = Scenario::new("steps")
+            .config(text)
+            .args(["device_count"; 2])
+            .run();
+        assert_eq!(outcome.expect_success().stdout, "0\n100\n", "{text}");
     }
 }
 

@@ -40,7 +40,11 @@ fn positions_count_in_the_visible_list() {
 
 #[test]
 fn without_any_gpu_cuda_finds_no_device() {
-    let gpus = Steps::ready().answer("devices").as_array().unwrap().len();
+    let gpus = Steps::without_api(Scenario::new("steps"))
+        .answer("devices")
+        .as_array()
+        .unwrap()
+        .len();
     let config = json!({"excludedGpus": Vec::from_iter(0..gpus)});
     let outcome = Scenario::new("steps")
         .config(config)

@@ -161,11 +161,15 @@ fn caller_matches_a_library_or_a_symbol() {
 
 #[test]
 fn env_picks_one_process() {
-    let rule = json!({"call": "@alloc", "env": {"RANK": "1", "_JOB": "a"}});
+    let rule = json!({"call": "cudaGetDeviceCount", "code": 2, "env": {"RANK": "1", "_JOB": "a"}});
     for (rank, job, expected) in [("1", "a", "2\n"), ("0", "a", "0\n"), ("1", "b", "0\n")] {
         let scenario = Scenario::new("steps").env("RANK", rank).env("_JOB", job);
         assert_eq!(
-            scenario.rules(json!([rule])).arg(BORROW).run().stdout,
+            scenario
+                .rules(json!([rule]))
+                .arg("device_count")
+                .run()
+                .stdout,
             expected
         );
     }

@@ -1,5 +1,6 @@
 //! What users are promised, tested alike on the stand-in driver and on a GPU.
 
+mod allocations;
 mod api;
 mod bad_input;
 mod config;

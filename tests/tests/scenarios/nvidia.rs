@@ -1,6 +1,6 @@
-//! The config format of NVIDIA's tool, and the faults of that tool. Its leaks and the launches that
-//! it lets run are in `errors`, its inexact counts in `triggers`, its missed saves in `reload`, and
-//! its silence about misspelt names in `bad_input`.
+//! The config format of NVIDIA's tool, and the faults of that tool. Its leaks are in
+//! `allocations`, the launches that it lets run in `errors`, its inexact counts in `triggers`, its
+//! missed saves in `reload`, and its silence about misspelt names in `bad_input`.
 
 use std::time::{Duration, Instant};
 
