@@ -79,7 +79,10 @@ class ClusterTest extends AnyMaster {
     assertEquals(Optional.of(700), FaultInjector.events().get(0).code());
     assertNotEquals(Optional.of(retry.executor()), FaultInjector.events().get(0).executor());
     Session.await("word of the loss", () -> !session.losses.isEmpty());
-    assertContains(session.losses.get(0), "exited with code 20");
+    // Spark 3.3 does not say how an executor ended.
+    if (!session.spark.version().startsWith("3.3.")) {
+      assertContains(session.losses.get(0), "exited with code 20");
+    }
   }
 
   @Test

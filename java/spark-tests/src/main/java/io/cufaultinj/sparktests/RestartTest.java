@@ -54,6 +54,22 @@ class RestartTest extends Base {
   }
 
   @Test
+  void aRuleMayComeBeforeTheContextThatSparkSubmitHasConfigured() {
+    try (Session plain = new Session(Session.conf(Session.LOCAL))) {
+      assertRefused("needs Spark's plugin", () -> FaultInjector.setRule(OOM.partition(1)));
+    }
+    System.setProperty("spark.plugins", Session.OURS);
+    try {
+      FaultInjector.setRule(OOM.partition(1));
+    } finally {
+      System.clearProperty("spark.plugins");
+    }
+    try (Session local = new Session(Session.conf(Session.LOCAL, Session.OURS))) {
+      assertEquals(asList(0, OUT_OF_MEMORY), Jobs.allocate(local.spark, 2));
+    }
+  }
+
+  @Test
   void aBadConfigStopsTheContext(@TempDir Path scratch) throws Exception {
     SparkConf conf = Session.conf(Session.LOCAL, Session.OURS)
         .set("spark.cufaultinj.config", Machine.write(scratch.resolve("bad.json"), "{'rules': [{'call': '@aloc'}]}"));
