@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasherDefault;
+use std::num::NonZeroUsize;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -20,7 +21,7 @@ pub struct Charge {
 #[derive(Debug, Clone, Copy)]
 pub struct Allocation {
     pub charge: Charge,
-    pub context: Option<usize>,
+    pub context: Option<NonZeroUsize>,
 }
 
 /// The limit and its use, for `status`.
@@ -144,7 +145,7 @@ impl Ledger {
     pub fn drop_contexts(&self, died: impl Fn(usize, u32) -> bool) {
         let mut books = self.0.lock();
         let dead =
-            |_: &u64, a: &mut Allocation| a.context.is_some_and(|c| died(c, a.charge.device));
+            |_: &u64, a: &mut Allocation| a.context.is_some_and(|c| died(c.get(), a.charge.device));
         let gone: Vec<_> = books.allocations.extract_if(dead).collect();
         gone.into_iter()
             .for_each(|(_, allocation)| books.give_back(allocation.charge));

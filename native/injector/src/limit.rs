@@ -1,6 +1,6 @@
 //! `memoryLimit`: books each allocation and free in the ledger, and fails those past the limit.
 
-use std::sync::Arc;
+use std::num::NonZeroUsize;
 
 use cufaultinj_core::Call;
 use cufaultinj_core::memory::{Allocation, Charge, Ledger};
@@ -13,10 +13,7 @@ use crate::params::MemoryOp;
 const OUT_OF_MEMORY: i32 = 2;
 
 /// A call that is booked in part, until its exit tells whether it succeeded.
-pub struct Booking {
-    ledger: Arc<Ledger>,
-    entry: Entry,
-}
+pub struct Booking(Entry);
 
 enum Entry {
     Allocate {
@@ -42,7 +39,7 @@ enum Entry {
 }
 
 /// At a driver call's entry. An error is the code with which the call must fail.
-pub fn enter(ledger: &Arc<Ledger>, call: &CudaCall) -> Result<Option<Booking>, i32> {
+pub fn enter(ledger: &Ledger, call: &CudaCall) -> Result<Option<Booking>, i32> {
     let Some(entry) = prepare(ledger, call) else {
         return Ok(None);
     };
@@ -61,10 +58,7 @@ pub fn enter(ledger: &Arc<Ledger>, call: &CudaCall) -> Result<Option<Booking>, i
         engine().log_fault(&line);
         return Err(OUT_OF_MEMORY);
     }
-    Ok(Some(Booking {
-        ledger: Arc::clone(ledger),
-        entry,
-    }))
+    Ok(Some(Booking(entry)))
 }
 
 fn prepare(ledger: &Ledger, call: &CudaCall) -> Option<Entry> {
@@ -81,7 +75,7 @@ fn prepare(ledger: &Ledger, call: &CudaCall) -> Option<Entry> {
                 bytes,
                 device: call.device()?,
             };
-            let context = stream.is_none().then(|| call.context());
+            let context = NonZeroUsize::new(call.context()).filter(|_| stream.is_none());
             Entry::Allocate {
                 out,
                 allocation: Allocation { charge, context },
@@ -109,12 +103,11 @@ fn prepare(ledger: &Ledger, call: &CudaCall) -> Option<Entry> {
 }
 
 impl Booking {
-    /// At the call's exit.
-    pub fn leave(self, call: &CudaCall, succeeded: bool) {
-        let ledger = &self.ledger;
+    /// At the call's exit, with the ledger of its entry.
+    pub fn leave(self, ledger: &Ledger, call: &CudaCall, succeeded: bool) {
         // SAFETY: a call that succeeded has written through its out-pointer.
         let written = |out: *const u64| (succeeded && !out.is_null()).then(|| unsafe { *out });
-        match self.entry {
+        match self.0 {
             Entry::Allocate { out, allocation } => match written(out) {
                 Some(address) => ledger.allocated(address, allocation),
                 None => ledger.give_back(allocation.charge),

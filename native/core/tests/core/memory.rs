@@ -17,7 +17,7 @@ fn each_device_has_the_limit_to_itself() {
         0x1000,
         Allocation {
             charge: on(1, 60),
-            context: Some(7),
+            context: 7.try_into().ok(),
         },
     );
     assert_eq!(ledger.info(1), (40, 100));

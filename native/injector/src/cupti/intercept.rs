@@ -13,8 +13,7 @@ use cufaultinj_core::{Call, Shot};
 use super::call::{CallbackData, CudaCall};
 use super::spoil::Spoiled;
 use super::subscription::Pin;
-use crate::thread::{self, Thread};
-use crate::{faults, job, limit};
+use crate::{faults, job, limit, thread};
 
 pub(super) const DRIVER_DOMAIN: u32 = 1;
 pub(super) const RUNTIME_DOMAIN: u32 = 2;
@@ -59,22 +58,17 @@ pub(super) unsafe extern "C" fn callback(
     let Some(function) = FnId::of(api, id) else {
         return;
     };
-    thread::with(
-        |Thread {
-             lane,
-             frames,
-             facts,
-         }| {
-            // SAFETY: in these two domains CUPTI passes the data of the call with this id.
-            let call = unsafe { CudaCall::new(function, &*data, facts) };
-            match (api == Api::Runtime, call.is_entry()) {
-                (true, true) => frames.enter_runtime(&call, lane),
-                (true, false) => frames.leave_runtime(&call, lane),
-                (false, true) => frames.enter_driver(&call, lane),
-                (false, false) => frames.leave_driver(&call),
-            }
-        },
-    );
+    thread::with(|thread| {
+        let (lane, frames) = (&mut thread.lane, &mut thread.frames);
+        // SAFETY: in these two domains CUPTI passes the data of the call with this id.
+        let call = unsafe { CudaCall::new(function, &*data, &thread.facts) };
+        match (api == Api::Runtime, call.is_entry()) {
+            (true, true) => frames.enter_runtime(&call, lane),
+            (true, false) => frames.leave_runtime(&call, lane),
+            (false, true) => frames.enter_driver(&call, lane),
+            (false, false) => frames.leave_driver(&call, lane),
+        }
+    });
 }
 
 impl Frames {
@@ -140,7 +134,7 @@ impl Frames {
         let (plan, function) = (lane.refresh(), call.function());
         let (slot, generation) = (*plan.slot(function), plan.generation);
         // Left by a call that lost its exit when the limit was lifted. Its pointers dangle.
-        self.booking.take_if(|(booked, _)| *booked == function);
+        self.booking = None;
         let pinned = self.runtime_hit.is_some();
         self.runtime
             .take_if(|above| !pinned && !plan.has_watched(above.function, above.generation));
@@ -222,10 +216,13 @@ impl Frames {
     }
 
     #[inline]
-    fn leave_driver(&mut self, call: &CudaCall) {
+    fn leave_driver(&mut self, call: &CudaCall, lane: &Lane) {
         let function = call.function();
-        if let Some((_, booking)) = self.booking.take_if(|(booked, _)| *booked == function) {
-            booking.leave(call, call.status() == Some(0));
+        // The lane still has the plan of the call's entry, since driver calls do not nest.
+        if let Some((_, booking)) = self.booking.take_if(|(booked, _)| *booked == function)
+            && let Some(ledger) = lane.plan().ledger()
+        {
+            booking.leave(ledger, call, call.status() == Some(0));
         }
         if let Some(hit) = self.driver_hit.take_if(|hit| hit.function == function) {
             hit.leave(call);

@@ -90,9 +90,17 @@ impl Params<'_> {
     }
 
     /// How many bytes the call asks for, where its parameters tell.
+    #[inline]
     pub fn bytes(&self) -> Option<u64> {
-        let fields = self.fields;
         match self.row().size {
+            Size::Fields(&[at], 1) => self.fields.get(at),
+            size => self.computed_bytes(size),
+        }
+    }
+
+    fn computed_bytes(&self, size: Size) -> Option<u64> {
+        let fields = self.fields;
+        match size {
             Size::None | Size::File => None,
             Size::Fields(factors, unit) => {
                 Some(fields.product(factors)?.saturating_mul(unit.into()))

@@ -20,6 +20,7 @@ pub struct Thread {
     pub lane: Lane,
     pub frames: Frames,
     pub facts: Facts,
+    errno: *mut i32,
 }
 
 /// What has been looked up for filters and events.
@@ -69,16 +70,16 @@ pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     if thread == BUSY {
         return None;
     }
+    if thread.is_null() {
+        thread = catch_unwind(create)
+            .inspect_err(|_| slot.set(ptr::null_mut()))
+            .ok()?;
+    }
     // SAFETY: `errno` is this thread's own, and BUSY keeps a second reference from being made.
     unsafe {
-        let errno = libc::__errno_location();
+        let errno = (*thread).errno;
         let saved = *errno;
-        let result = catch_unwind(AssertUnwindSafe(|| {
-            if thread.is_null() {
-                thread = create();
-            }
-            work(&mut *thread)
-        }));
+        let result = catch_unwind(AssertUnwindSafe(|| work(&mut *thread)));
         *errno = saved;
         slot.set(thread);
         result.ok()
@@ -92,17 +93,22 @@ fn create() -> *mut Thread {
         // SAFETY: `destroy` takes what `create` stores.
         (unsafe { libc::pthread_key_create(&mut key, Some(destroy)) } == 0).then_some(key)
     });
+    // SAFETY: `errno` is this thread's own, and lasts as long.
+    let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
     let lane = Lane::new(crate::engine());
     let thread = Box::new(Thread {
         lane,
         frames: Frames::default(),
         facts: Facts::default(),
+        errno,
     });
     let thread = Box::into_raw(thread);
     if let Some(key) = *KEY {
         // SAFETY: the key is valid. If a later destructor calls CUDA, this is set and run again.
         unsafe { libc::pthread_setspecific(key, thread.cast()) };
     }
+    // SAFETY: as above.
+    unsafe { *errno = saved };
     thread
 }
 

@@ -3,27 +3,38 @@
 use std::borrow::Cow;
 use std::ffi::CStr;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use cufaultinj_core::Name;
 
 /// The name is read anew for every call, until it has been the same this many times in a row.
+/// After that a reading serves until the next `tick`, which keeps the cost out of tight loops.
 const SETTLED: u32 = 256;
-/// After that a reading serves this long, which keeps the cost out of tight loops.
-const FRESH: Duration = Duration::from_micros(10);
+
+/// Moves on about every 100 µs. It need not be exact, but must be much cheaper than a clock.
+#[cfg(target_arch = "x86_64")]
+fn tick() -> u64 {
+    // SAFETY: it only reads the processor's counter, as the C library's clock does.
+    unsafe { std::arch::x86_64::_rdtsc() >> 18 }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn tick() -> u64 {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.as_micros() as u64 / 100
+}
 
 #[derive(Default)]
 pub(super) struct ThreadName {
-    known: Option<(Rc<Name>, Instant)>,
+    known: Option<(Rc<Name>, u64)>,
     unchanged: u32,
 }
 
 impl ThreadName {
     pub fn get(&mut self) -> Rc<Name> {
-        let now = Instant::now();
+        let now = tick();
         if let Some((name, read_at)) = &self.known
             && self.unchanged >= SETTLED
-            && now - *read_at < FRESH
+            && now == *read_at
         {
             return Rc::clone(name);
         }
