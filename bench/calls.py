@@ -38,7 +38,9 @@ REPLICAS = 3
 def measure(lab: Lab, peer: str | None, seconds: float, torch: bool) -> Samples:
     works = ["torch_add"] if torch else [work for work in WORKS if work != "torch_add"]
     scopes = ["one"] if torch else list(SCOPES)
-    envs: dict[str, dict[str, str]] = {"bare": {}, "ours": {}}
+    # A call that has once been watched stays slower, so each set of rules has its own processes.
+    ours = scopes if torch else [*scopes, "named", "crowd"]
+    envs: dict[str, dict[str, str]] = {name: {} for name in ["bare", *ours]}
     if peer:
         for scope in scopes:
             config = lab.write(json.dumps({"logLevel": 6, **PEER_CONFIGS[scope]}))
@@ -49,26 +51,25 @@ def measure(lab: Lab, peer: str | None, seconds: float, torch: bool) -> Samples:
         for name, process in zip(list(envs) * REPLICAS, processes):
             if envs[name] and not process.ask("has_mapped", peer):
                 raise RuntimeError(f"the driver did not load {peer}; check it with ldd")
-            if name != "ours":
+            if name in ours:
+                setups += our_setups(lab, name, process, works)
+            else:
                 setups.append(Setup(name, process, works))
-                continue
-            for scope in scopes:
-                call = SCOPES[scope]
-                setups.append(Setup(f"floor, {scope}", process, works, lab.floor(call)))
-                setups.append(Setup(f"ours, {scope}", process, works, lab.armed(quiet_rule(call))))
-            if not torch:
-                setups += target_setups(lab, process)
         return interleave(setups, seconds)
 
 
-def target_setups(lab: Lab, process: Process) -> list[Setup]:
-    named, others, works = quiet_rule("cudaGetDevice"), other_rules(1000), ["get_device", "launch"]
-    return [
-        Setup("floor, named", process, works[:1], lab.floor("cudaGetDevice")),
-        Setup("ours, named", process, works[:1], lab.armed(named)),
-        Setup("crowd, named", process, works[:1], lab.armed(*others, named)),
-        Setup("crowd, one", process, works, lab.armed(*others, quiet_rule("@launch"))),
-    ]
+def our_setups(lab: Lab, name: str, process: Process, works: list[str]) -> list[Setup]:
+    others = other_rules(1000)
+    if name == "crowd":
+        works, crowd = ["get_device", "launch"], lab.armed(*others, quiet_rule("@launch"))
+        switches = {"floor, crowd": lab.floor("@launch"), "crowd, one": crowd}
+    else:
+        call = SCOPES.get(name, "cudaGetDevice")
+        switches = {f"floor, {name}": lab.floor(call), f"ours, {name}": lab.armed(quiet_rule(call))}
+    if name == "named":
+        works = ["get_device"]
+        switches["crowd, named"] = lab.armed(*others, quiet_rule("cudaGetDevice"))
+    return [Setup(label, process, works, switch) for label, switch in switches.items()]
 
 
 def print_costs(lab: Lab, samples: Samples) -> None:
@@ -112,7 +113,7 @@ def print_targets(lab: Lab, samples: Samples) -> None:
         ("`cudaGetDevice`, named, over the floor", "ours, named", "floor, named", "get_device", 25),
         (crowd, "crowd, named", "floor, named", "get_device", 25),
         ("kernel launch, named, over the floor", "ours, one", "floor, one", "launch", 25),
-        (crowd, "crowd, one", "floor, one", "launch", 25),
+        (crowd, "crowd, one", "floor, crowd", "launch", 25),
     ]
     rows = [
         [label, *Difference.between(samples[name, work], samples[base, work]).against(target)]

@@ -78,7 +78,7 @@ class Worker:
     def use_floor(self, callbacks: list[tuple[int, int]]) -> None:
         """Takes the subscription over from the library, and so uses the very same CUPTI."""
         self.drop_floor()
-        self.call("setRule", rule='{"call": "@free", "percent": 0}')
+        self.call("setRule", rule='{"call": "cuMemMap", "percent": 0}')
         cupti = ctypes.CDLL(self.call("status")["cupti"]["path"])
         self.call("reset")
         subscriber = ctypes.c_void_p()
