@@ -127,3 +127,17 @@ fn a_threads_first_stream_ordered_allocation_is_one_call() {
     }
     steps.finish();
 }
+
+#[test]
+fn the_runtimes_own_retry_does_not_undo_the_fault_of_a_runtime_rule() {
+    // The runtime takes this code to mean that it has yet to make a context current.
+    let mut steps = Steps::with_rule(json!({"call": "cudaMallocAsync", "code": 201, "times": 1}));
+    steps.api("set_memory_limit 1GiB");
+    steps
+        .expect("alloc async 256", 201)
+        .expect("last_error", 201)
+        .expect_count("it", 1, 1);
+    assert_eq!(steps.api("status")["memoryLimit"]["used"], 0);
+    steps.ok("borrow async 256");
+    steps.finish();
+}

@@ -33,6 +33,16 @@ struct RuntimeCall {
     generation: u64,
     undecided: bool,
     faulted: bool,
+    /// The code with which a rule has failed its driver call.
+    failed: Option<i32>,
+}
+
+impl RuntimeCall {
+    #[inline]
+    fn is_done_by(&self, driver_call: FnId) -> bool {
+        let group = self.function.info().group;
+        group.is_some() && group == driver_call.info().group
+    }
 }
 
 /// A call that is being faulted, and what is left to do at its exit.
@@ -90,6 +100,7 @@ impl Frames {
             generation,
             undecided,
             faulted: false,
+            failed: None,
         });
         if slot.observed {
             job::observe(call);
@@ -149,10 +160,14 @@ impl Frames {
         if slot.observed {
             job::observe(call);
         }
-        let does_the_work = |above: &RuntimeCall| {
-            let group = above.function.info().group;
-            group.is_some() && group == function.info().group
-        };
+        let does_the_work = |above: &RuntimeCall| above.is_done_by(function);
+        // After some codes the runtime tries again, which must not undo the fault.
+        if let Some(above) = &self.runtime
+            && above.failed.is_some()
+            && does_the_work(above)
+        {
+            return self.hit_driver(call, generation, None, above.failed);
+        }
         let above = self.runtime.as_mut().map(|above| {
             let undecided = above.undecided && does_the_work(above);
             above.undecided &= !undecided;
@@ -198,10 +213,12 @@ impl Frames {
         let Some(hit) = &mut self.driver_hit else {
             return;
         };
-        if hit.enter(call) && fired {
-            self.runtime
-                .iter_mut()
-                .for_each(|above| above.faulted = true);
+        if hit.enter(call)
+            && fired
+            && let Some(above) = &mut self.runtime
+        {
+            above.faulted = true;
+            above.failed = hit.code.filter(|_| above.is_done_by(function));
         }
     }
 
