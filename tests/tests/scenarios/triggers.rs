@@ -119,6 +119,16 @@ fn the_pattern_depends_on_neither_threads_nor_other_rules() {
 }
 
 #[test]
+fn unnamed_rules_on_the_same_calls_draw_apart() {
+    let rules = [2, 999].map(|code| json!({"call": "@alloc", "percent": 30, "code": code}));
+    let mut steps = Steps::of(Scenario::new("steps").rules(json!(rules)));
+    let results = steps.answer(format!("repeat 200 {BORROW}"));
+    let has = |code| results.as_array().unwrap().contains(&json!(code));
+    assert!(has(0) && has(2) && has(999), "{results}");
+    steps.finish();
+}
+
+#[test]
 fn the_first_rule_that_fires_wins_whichever_api_it_names() {
     let mut steps = Steps::ready();
     let calls = ["cudaMalloc", "cuMemAlloc_v2", "@alloc"];

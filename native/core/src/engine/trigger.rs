@@ -18,6 +18,8 @@ impl Trigger {
     pub fn new(spec: &RuleSpec) -> Self {
         // The made-up part of a name differs from one setting to the next; the pattern must not.
         let stem = spec.name.as_deref().and_then(|name| name.split('#').next());
+        // Two rules that drew alike would fire together, and the later one would always lose.
+        let effect = (spec.fault, spec.code, spec.millis, spec.bits, spec.bytes);
         Self {
             skip: spec.skip,
             every: spec.every.unwrap_or(1),
@@ -25,7 +27,7 @@ impl Trigger {
                 .percent
                 .map(|percent| (percent / 100.0 * u64::MAX as f64) as u64),
             matches: spec.matches.clone(),
-            salt: stable_hash(&(stem, &spec.call)),
+            salt: stable_hash(&(stem, &spec.call, effect, spec.when)),
         }
     }
 
