@@ -62,6 +62,21 @@ fn a_sticky_error_is_ecc_by_default() {
 }
 
 #[test]
+fn a_sticky_error_counts_once() {
+    let mut steps = Steps::ready();
+    for _ in 0..20 {
+        steps.set_rule(json!({"call": "@sync", "fault": "sticky"}));
+        steps.expect("threads 8 4 sync", 32);
+        assert_eq!(steps.api("count it")["injected"], 1);
+    }
+    // A call that needs no device is failed only if it is the one that is hit.
+    steps.set_rule(json!({"call": "cudaGetDeviceCount", "fault": "sticky"}));
+    assert_eq!(steps.failures(3, "device_count"), [1]);
+    steps.expect("sync", 214).expect_count("it", 3, 1);
+    steps.finish();
+}
+
+#[test]
 fn delay_makes_the_caller_wait_and_the_call_succeed() {
     let mut steps = Steps::ready();
     for (total, call) in (1..).zip(["@launch", "cudaLaunchKernel"]) {

@@ -1,7 +1,7 @@
 //! A rule in force: checked, resolved to functions, and counting.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::filter::Filter;
@@ -35,6 +35,8 @@ pub(super) struct Rule {
     /// Whether the `env` filter holds in this process.
     pub env_holds: bool,
     starts: Option<Instant>,
+    /// Whether its `sticky` error has been counted in this process.
+    pub stuck: Mutex<bool>,
     /// On an executor: the driver has said that the budget is spent.
     pub spent: AtomicBool,
     /// On an executor: the matches that the driver has been told of.
@@ -70,6 +72,7 @@ impl Rule {
                 .iter()
                 .all(|(k, v)| std::env::var_os(k).is_some_and(|set| set == **v)),
             starts: (!wait.is_zero()).then(|| Instant::now() + wait),
+            stuck: Mutex::new(false),
             spent: AtomicBool::new(false),
             reported: AtomicU64::new(0),
             event_spec: Arc::new(RuleSpec {

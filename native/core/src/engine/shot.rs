@@ -9,7 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use super::rule::{Origin, Rule};
 use super::tally::decrement;
-use super::{Call, Engine, Plan};
+use super::{Call, Engine, Plan, lock};
 use crate::catalogue::FnId;
 use crate::catalogue::codes::Code;
 use crate::{Event, Fault, RuleSpec, Task};
@@ -84,7 +84,15 @@ impl Shot {
     #[must_use]
     pub fn commit(&mut self, call: &impl Call, flipped: Option<Vec<u64>>) -> bool {
         let Inner { engine, rule, .. } = &*self.0;
-        if rule.tally.retired.load(Relaxed) || engine.gate.get().is_some_and(|open| !open()) {
+        if rule.tally.retired.load(Relaxed) {
+            return false;
+        }
+        // A sticky error counts once. A call that matched while it was setting in only meets it.
+        let stuck = (rule.spec.fault == Fault::Sticky).then(|| lock(&rule.stuck));
+        if stuck.as_deref() == Some(&true) {
+            return self.0.function.info().needs_device;
+        }
+        if engine.gate.get().is_some_and(|open| !open()) {
             return false;
         }
         let event = self.event(call, flipped);
@@ -94,6 +102,7 @@ impl Shot {
             return false;
         }
         engine.record(&rule.tally, event);
+        stuck.into_iter().for_each(|mut stuck| *stuck = true);
         self.0.committed = true;
         true
     }
