@@ -61,6 +61,8 @@ pub fn exclude(positions: &[u32]) -> Result<(), Error> {
     }
     let view = match ORIGINAL.get() {
         Some(view) => view,
+        // What a parent has hidden cannot be brought back.
+        None if positions.is_empty() => return Ok(()),
         None => visible().map(|view| ORIGINAL.get_or_init(|| view))?,
     };
     if let Some(missing) = positions

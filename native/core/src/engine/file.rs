@@ -111,10 +111,12 @@ impl Engine {
         let limit = config.memory_limit.map(|size| size.0);
         // In place before the rules are, so that their first injection goes to the new file.
         let earlier = std::mem::replace(&mut lock(&self.journal).file, events);
+        let mut hidden_before = None;
         let restarted = self.update_locked(state, |settings, state| {
             let restarted = replace_file_rules(config.rules, settings, state)?;
             if settings.excluded_gpus != config.excluded_gpus && settings.role != Role::Driver {
                 self.host.exclude_gpus(&config.excluded_gpus)?;
+                hidden_before = Some(settings.excluded_gpus.clone());
             }
             settings.excluded_gpus = config.excluded_gpus;
             settings.seed = config.seed.unwrap_or(settings.seed);
@@ -124,7 +126,12 @@ impl Engine {
             }
             Ok(restarted)
         });
-        let restarted = restarted.inspect_err(|_| lock(&self.journal).file = earlier)?;
+        let restarted = restarted.inspect_err(|_| {
+            lock(&self.journal).file = earlier;
+            if let Some(positions) = hidden_before {
+                let _ = self.host.exclude_gpus(&positions);
+            }
+        })?;
         restarted
             .iter()
             .for_each(|rule| rule.tally.reserved.store(0, Relaxed));
