@@ -103,6 +103,7 @@ extern "C" fn before_fork() {
             lock(&STARTED),
             engine().freeze(),
             cupti::subscription::freeze(),
+            cufaultinj_stack::freeze(),
         );
         FORK_LOCKS.0.replace(Some(Box::new(locks)));
     });

@@ -3,9 +3,10 @@
 use crate::memory::keeping_errno;
 use crate::module::Location;
 use crate::site::CACHE_ENTRIES;
-use crate::{Stack, symbols};
-use parking_lot::{RwLock, RwLockReadGuard};
+use crate::{Stack, in_use, symbols};
+use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
+use std::slice::Iter;
 use wildmatch::WildMatch;
 
 /// A glob on the libraries and functions of a stack.
@@ -25,14 +26,23 @@ impl Caller {
     /// Whether the glob matches some frame's file name, path or function. A function that the
     /// compiler inlined has no frame.
     pub fn matches(&self, stack: &Stack) -> bool {
-        let mut verdicts = self.verdicts.read();
-        stack
-            .locations()
-            .iter()
-            .any(|location| match verdicts.get(location) {
-                Some(verdict) => *verdict,
-                None => RwLockReadGuard::unlocked(&mut verdicts, || self.learn(*location)),
-            })
+        let mut locations = stack.locations().iter();
+        while let Some((location, is_known)) = self.next_candidate(&mut locations) {
+            if is_known || self.learn(location) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The next location that matches or may, and whether it is known to.
+    fn next_candidate(&self, locations: &mut Iter<Location>) -> Option<(Location, bool)> {
+        let _in_use = in_use();
+        let verdicts = self.verdicts.read();
+        locations.find_map(|location| match verdicts.get(location) {
+            Some(false) => None,
+            verdict => Some((*location, verdict.is_some())),
+        })
     }
 
     #[cold]
@@ -44,6 +54,7 @@ impl Caller {
             || keeping_errno(|| symbols::names(location))
                 .iter()
                 .any(|name| self.glob.matches(name));
+        let _in_use = in_use();
         let mut verdicts = self.verdicts.write();
         if verdicts.len() >= CACHE_ENTRIES {
             verdicts.clear();

@@ -19,10 +19,23 @@ use module::Location;
 use serde::{Deserialize, Serialize};
 use site::Sites;
 use std::path::PathBuf;
+use std::sync::{PoisonError, RwLock};
 
 /// PyTorch's autograd under Python takes about a hundred.
 const MAX_FRAMES: usize = 256;
 const PLACE_FRAMES: usize = 24;
+
+/// Shared by all who hold a cache's lock or the loader's list, which glibc leaves locked in a child.
+static IN_USE: RwLock<()> = RwLock::new(());
+
+fn in_use() -> impl Sized {
+    IN_USE.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Keeps every other thread from walking or matching a stack while the guard lives, for `fork`.
+pub fn freeze() -> impl Sized {
+    IN_USE.write().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// One call in a stack.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,6 +64,7 @@ impl Stack {
             len: 0,
             place: 0,
         };
+        let _in_use = in_use();
         let mut sites = Sites::current();
         let mut registers = arch::registers();
         let mut memory = StackMemory::above(registers.sp);

@@ -24,6 +24,16 @@ fn a_forked_child_finds_no_lock_taken() {
 }
 
 #[test]
+fn a_child_forked_during_a_stack_walk_can_load_libraries_and_walk_its_own() {
+    standin_only!();
+    let mut steps = Steps::of(Scenario::new("steps"));
+    steps.set_rule(json!({"call": "cudaGetDeviceCount", "code": 2, "caller": "libcaller.so"}));
+    steps.ok("device_count").ok("background 3 device_count");
+    steps.expect("repeat 100 fork from_library device_count", vec![2; 100]);
+    steps.finish();
+}
+
+#[test]
 fn a_child_forked_before_cuda_starts_is_faulted_under_its_own_pid() {
     let rules = json!([{"name": "it", "call": "@alloc"}, {"name": "idle", "call": "@launch"}]);
     let mut steps = Steps::of(Scenario::new("steps").rules(rules));
