@@ -12,7 +12,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Number, json};
 
 use crate::cupti::library::{self, InUse};
-use crate::thread::{self, Thread};
+use crate::thread::{self, NoCancel, Thread};
 use crate::{driver, engine, loader, process};
 
 #[derive(Deserialize)]
@@ -116,6 +116,7 @@ enum Reply {
 
 /// Carries out one request.
 pub fn handle(request: &[u8]) -> String {
+    let _whole = NoCancel::begin();
     let parsed =
         serde_json::from_slice(request).map_err(|e| Error::Invalid(format!("bad request: {e}")));
     let result = parsed.and_then(|request| {

@@ -101,6 +101,8 @@ STEP(start) {
   return 0;
 }
 
+STEP(cancel) { return pthread_cancel(started_thread); }
+
 STEP(join) {
   pthread_join(started_thread, NULL);
   free(started.step);

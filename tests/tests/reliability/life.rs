@@ -34,6 +34,16 @@ fn a_child_forked_during_a_stack_walk_can_load_libraries_and_walk_its_own() {
 }
 
 #[test]
+fn a_thread_that_is_cancelled_during_a_fault_ends_its_call_first() {
+    standin_only!();
+    let mut steps = Steps::with_rule(json!({"call": "@alloc", "fault": "delay", "millis": 500}));
+    steps.ok(format!("start {BORROW}"));
+    eventually("the delay", || steps.api("count it")["injected"] == 1);
+    steps.ok("cancel").ok("join");
+    steps.finish();
+}
+
+#[test]
 fn a_child_forked_before_cuda_starts_is_faulted_under_its_own_pid() {
     let rules = json!([{"name": "it", "call": "@alloc"}, {"name": "idle", "call": "@launch"}]);
     let mut steps = Steps::of(Scenario::new("steps").rules(rules));

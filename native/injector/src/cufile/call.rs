@@ -10,7 +10,7 @@ use cufaultinj_core::{Call, Name, Shot};
 use super::shim;
 use crate::driver::{Handle, driver};
 use crate::job;
-use crate::thread::{self, Facts};
+use crate::thread::{self, Facts, NoCancel};
 
 #[derive(Clone, Copy)]
 pub enum File {
@@ -68,12 +68,15 @@ impl Request {
             if thread.lane.refresh().slot(self.function).observed {
                 job::observe(&call);
             }
-            strike(thread.lane.decide(&call, None, may_fire)?, &call)
+            let shot = thread.lane.decide(&call, None, may_fire)?;
+            let _whole = NoCancel::begin();
+            strike(shot, &call)
         })?
     }
 
     /// Goes on with a fault, after the real call.
     pub fn resume<T>(&self, strike: impl FnOnce(&FileCall) -> Option<T>) -> Option<T> {
+        let _whole = NoCancel::begin();
         thread::with(|thread| strike(&FileCall::new(self, &thread.facts)))?
     }
 }

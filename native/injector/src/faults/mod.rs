@@ -10,6 +10,7 @@ use cufaultinj_core::catalogue::Api;
 use cufaultinj_core::{Call, Fault, Shot, When};
 
 use crate::cupti::CudaCall;
+use crate::thread::NoCancel;
 
 /// `None`: nothing was injected after all. Else the code that the call must return, if any.
 pub type Outcome = Option<Option<i32>>;
@@ -28,6 +29,7 @@ pub fn can_follow(shot: &Shot, call: &CudaCall, status: Option<i32>) -> bool {
 
 /// Injects a fault into a CUDA call.
 pub fn strike(shot: Shot, call: &CudaCall) -> Outcome {
+    let _whole = NoCancel::begin();
     match shot.spec().fault {
         Fault::Trap | Fault::Assert | Fault::IllegalAddress | Fault::MisalignedAddress => {
             let before = shot.spec().when == When::Before;

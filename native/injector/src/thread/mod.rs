@@ -1,5 +1,6 @@
 //! What the library keeps for each thread, and the guard around all that it does there.
 
+mod cancel;
 mod jvm;
 mod name;
 
@@ -13,6 +14,7 @@ use std::sync::LazyLock;
 use cufaultinj_core::Name;
 use cufaultinj_core::engine::Lane;
 
+pub use self::cancel::NoCancel;
 use self::name::ThreadName;
 use crate::cupti::{Frames, KernelNames};
 
