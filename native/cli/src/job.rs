@@ -2,7 +2,8 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -131,16 +132,12 @@ impl Folder {
         if sites.is_empty() {
             return Ok(Vec::new());
         }
-        let mut tallies = BufReader::new(File::open(Part::Tally.path(self.path(), number))?);
-        let mut next = || {
-            let mut bytes = [0; 8];
-            (tallies.read_exact(&mut bytes)).map(|()| u64::from_ne_bytes(bytes))
-        };
-        let with_tally = |site| {
-            Ok(Seen {
-                site,
-                calls: next()?,
-            })
+        let tallies = File::open(Part::Tally.path(self.path(), number))?;
+        let with_tally = |site: Site<Frame>| {
+            let mut bytes = [0; size_of::<u64>()];
+            tallies.read_exact_at(&mut bytes, (site.tally * size_of::<u64>()) as u64)?;
+            let calls = u64::from_ne_bytes(bytes);
+            Ok(Seen { site, calls })
         };
         sites.into_iter().map(with_tally).collect()
     }

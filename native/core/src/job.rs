@@ -88,6 +88,8 @@ pub struct Site<Frame> {
     pub stack: Vec<Frame>,
     /// When the first was made, in seconds since 1970.
     pub time: f64,
+    /// Its position in [`Part::Tally`].
+    pub tally: usize,
 }
 
 /// The files of one process.
@@ -101,7 +103,7 @@ pub enum Part {
     Counts,
     /// A [`Site`] a line.
     Sites,
-    /// For each site, its calls as a native `u64`.
+    /// For each site, its calls as a native `u64`; after [`MAX_SITES`] of those, the positions taken.
     /// It is mapped into memory, so it is up to date however the process ends.
     Tally,
 }

@@ -104,6 +104,7 @@ extern "C" fn before_fork() {
             engine().freeze(),
             cupti::subscription::freeze(),
             cufaultinj_stack::freeze(),
+            job::freeze(),
         );
         FORK_LOCKS.0.replace(Some(Box::new(locks)));
     });

@@ -1,6 +1,6 @@
 //! `run` and `trace`.
 
-use cufaultinj_tests::{Scenario, json, library, product};
+use cufaultinj_tests::*;
 
 use crate::{cli, on_script, on_steps, on_two_ranks, printed_json, signal, subject};
 
@@ -116,4 +116,27 @@ fn trace_counts_calls_and_kernels_even_if_a_process_crashes() {
     let table = on_steps(&["trace", "--calls", "@free"], "computes=1").run();
     let expected = "total 1\nCALLS  FUNCTION      GROUP\n    1  cuMemFree_v2  @free\n";
     assert_eq!(table.expect_success().stdout, expected);
+}
+
+#[test]
+fn trace_counts_are_not_shifted_by_a_forked_childs_calls() {
+    standin_only!();
+    let steps = ["free_null", "fork device_count", "repeat 5 sync"];
+    let command = cli(&[
+        "trace",
+        "--calls",
+        "cudaFree,cudaGetDeviceCount,cudaDeviceSynchronize",
+    ]);
+    let command = command.args(["--json", "calls.json", "--"]);
+    let outcome = command.arg(program("steps")).args(steps).run();
+    let trace = crate::text_of(&outcome, "calls.json");
+    let trace: Value = serde_json::from_str(&trace).unwrap();
+    let calls = trace["calls"].as_array().unwrap().iter();
+    let counts: Vec<_> = calls.map(|it| json!([it["call"], it["count"]])).collect();
+    let expected = [
+        ("cudaDeviceSynchronize", 5),
+        ("cudaFree", 1),
+        ("cudaGetDeviceCount", 1),
+    ];
+    assert_eq!(json!(counts), json!(expected));
 }

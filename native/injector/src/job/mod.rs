@@ -52,6 +52,12 @@ pub fn observe(call: &impl Call) {
     }
 }
 
+/// Holds the observer's lock, for `fork`.
+pub fn freeze() -> impl Sized {
+    let observer = MEMBER.get().and_then(|member| member.observer.as_ref());
+    observer.map(Observer::lock)
+}
+
 /// Hands over the counts. True if the command line will name the rules that never fired.
 pub fn finish(engine: &Engine) -> bool {
     let Some(member) = MEMBER.get() else {
