@@ -90,7 +90,8 @@ VALGRIND := valgrind --quiet --fair-sched=yes --error-exitcode=99 --exit-on-firs
   --suppressions=$(abspath tests/valgrind.supp)
 
 # These measure the process, repeat a step thousands of times, or fork away from busy threads.
-NOT_UNDER_VALGRIND := limits:: leave_no_memory hold_up_the_exit rate_limited finds_no_lock_taken
+NOT_UNDER_VALGRIND := limits:: leave_no_memory hold_up_the_exit rate_limited finds_no_lock_taken \
+  forked_during
 
 test-valgrind: native standin
 	$(call needs,valgrind,the scenarios under Valgrind) \
