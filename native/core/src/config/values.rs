@@ -52,6 +52,10 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        // Rounding would make one byte of a share such as 0.8.
+        if text.parse::<f64>().is_ok_and(|bytes| bytes.fract() > 0.0) {
+            return Err(format!("{} is not a whole number of bytes", quoted(text)));
+        }
         let units = parse_size::Config::new();
         let units = if text.ends_with(['b', 'B']) {
             units

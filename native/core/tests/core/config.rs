@@ -234,3 +234,13 @@ fn the_schema_has_the_keys_and_names() {
             .contains(&json!("@alloc"))
     );
 }
+
+#[test]
+fn a_fraction_of_a_byte_is_refused() {
+    let limit = |size| Config::parse(&format!(r#"{{"memoryLimit": {size}}}"#), "test");
+    for size in ["0.8", "\"1.024\""] {
+        let refusal = limit(size).unwrap_err().to_string();
+        assert!(refusal.contains("whole number of bytes"), "{refusal}");
+    }
+    assert_eq!(limit("\"1.5KiB\"").unwrap(), limit("1536.0").unwrap());
+}
