@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::Result;
-use nix::sys::signal::{SigHandler, SigSet, SigmaskHow, Signal, kill, signal};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
 use nix::sys::signalfd::SignalFd;
 use nix::unistd::Pid;
 
@@ -43,8 +43,6 @@ impl Program {
             command.stdout(std::io::stderr());
         }
 
-        // SAFETY: this installs no handler. An inherited SIG_IGN would lose the child's status.
-        unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
         let awaited = SigSet::from_iter(PASSED_ON) | Signal::SIGCHLD;
         let inherited = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         // SAFETY: setting the mask is allowed between fork and exec.

@@ -1,5 +1,6 @@
 //! One run of a command under the library: its folder, its environment, and what came back.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -8,10 +9,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use cufaultinj_core::Count;
 use cufaultinj_core::job::Site;
 use cufaultinj_core::job::{FOLDER_VARIABLE, HIT_FILE, JOB_FILE, Job, Part, Process};
+use cufaultinj_core::{Count, Fault};
 use cufaultinj_stack::Frame;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
@@ -28,6 +30,24 @@ pub struct Folder(TempDir);
 pub struct Seen {
     pub site: Site<Frame>,
     pub calls: u64,
+}
+
+/// One rule in one process.
+#[derive(Default)]
+pub struct Tally {
+    pub matched: u64,
+    pub injected: u64,
+    last_match: u64,
+    /// The latest setting's events whose fault may have been taken back.
+    unconfirmed: u64,
+}
+
+/// The part of an event that is counted.
+#[derive(Deserialize)]
+struct Brief {
+    rule: String,
+    n: u64,
+    fault: Fault,
 }
 
 impl Folder {
@@ -113,6 +133,33 @@ impl Folder {
     /// Each as a `T` with only the keys that the caller needs, since there may be millions.
     pub fn events<T: DeserializeOwned>(&self, number: usize) -> impl Iterator<Item = T> {
         self.lines(Part::Events, number)
+    }
+
+    /// By rule, from the events, which survive a crash, and from the counts, which may not.
+    pub fn tallies(&self, number: usize) -> HashMap<String, Tally> {
+        let mut tallies = HashMap::<String, Tally>::new();
+        for event in self.events::<Brief>(number) {
+            let tally = tallies.entry(event.rule).or_default();
+            // A name that is set again counts from 1, and only its latest setting has a count.
+            if event.n <= tally.last_match {
+                tally.unconfirmed = 0;
+            }
+            let needs_driver = matches!(event.fault, Fault::Stall | Fault::Corrupt)
+                || event.fault.exception_code().is_some();
+            tally.unconfirmed += u64::from(needs_driver);
+            tally.injected += 1;
+            tally.last_match = event.n;
+            tally.matched = tally.matched.max(event.n);
+        }
+        for count in self.counts(number).unwrap_or_default() {
+            let tally = tallies.entry(count.name).or_default();
+            tally.matched = tally.matched.max(count.matched);
+            // A fault that the driver refuses is taken back after its event is written.
+            if count.matched >= tally.last_match {
+                tally.injected -= tally.unconfirmed.saturating_sub(count.injected);
+            }
+        }
+        tallies
     }
 
     pub fn copy_events(&self, to: &mut File) -> io::Result<()> {

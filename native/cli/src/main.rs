@@ -21,6 +21,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
+use nix::sys::signal::{SigHandler, Signal, signal};
 
 use failure::{FAILED, Failure};
 
@@ -58,6 +59,8 @@ const EXAMPLES: &str = r#"Examples:
   cufaultinj sweep --jobs 8 --html sweep.html -- python train.py"#;
 
 fn dispatch() -> Result<u8> {
+    // SAFETY: this installs no handler. An inherited SIG_IGN would lose every child's status.
+    unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
     let first = std::env::args_os().nth(1).unwrap_or_default();
     if first
         .to_str()

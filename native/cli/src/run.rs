@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cufaultinj_core::job::{Job, Setup};
-use cufaultinj_core::{Config, Fault, RuleSpec};
-use serde::{Deserialize, Serialize};
+use cufaultinj_core::{Config, RuleSpec};
+use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::refused;
 use crate::foreground::{Program, status};
 use crate::job::{CONFIG_VARIABLE, Folder, NO_CUDA};
-use crate::output::{check_writable, say, write_whole};
+use crate::output::{check_writable, is_stream, say, write_whole};
 use crate::text::counted;
 
 const EXAMPLES: &str = r#"Examples:
@@ -60,22 +60,6 @@ struct Total {
     hint: &'static str,
 }
 
-/// One rule in one process.
-#[derive(Default)]
-struct Tally {
-    matched: u64,
-    injected: u64,
-    exceptions: bool,
-}
-
-/// The part of an event that is counted.
-#[derive(Deserialize)]
-struct Brief {
-    rule: String,
-    n: u64,
-    fault: Fault,
-}
-
 #[derive(Default)]
 struct Totals {
     rules: Vec<Total>,
@@ -99,26 +83,12 @@ impl Totals {
         (total.must_fire, total.hint) = (rule.must_fire(), hint(rule));
     }
 
-    /// Injections are taken from the events, which survive a crash; the counts may not.
     fn add_process(&mut self, folder: &Folder, number: usize) {
-        let mut own = HashMap::<String, Tally>::new();
-        for event in folder.events::<Brief>(number) {
-            let tally = own.entry(event.rule).or_default();
-            tally.injected += 1;
-            tally.matched = tally.matched.max(event.n);
-            tally.exceptions = event.fault.exception_code().is_some();
-        }
         for count in folder.counts(number).unwrap_or_default() {
             // A reload or the program may have replaced the rule that we started with.
             self.of(&count.name).must_fire = count.must_fire;
-            let tally = own.entry(count.name).or_default();
-            tally.matched = tally.matched.max(count.matched);
-            // An exception that had no effect is taken back after its event is written.
-            if tally.exceptions {
-                tally.injected = count.injected;
-            }
         }
-        for (name, tally) in own {
+        for (name, tally) in folder.tallies(number) {
             let total = self.of(&name);
             total.matched += tally.matched;
             total.injected += tally.injected;
@@ -198,6 +168,10 @@ fn prepare(args: &Args) -> Result<(Job, Totals)> {
         ..Job::default()
     };
     if let Some(path) = &args.config {
+        if is_stream(path) {
+            let why = "--config must be a file, not a pipe: each process reads it again";
+            return Err(refused(why).into());
+        }
         let config = Config::read(path).map_err(refused)?;
         config.rules.iter().for_each(|rule| totals.expect(rule));
         // Not resolved further: a dynamic config may be replaced by swapping a link.

@@ -1,6 +1,6 @@
-use cufaultinj_tests::standin_only;
+use cufaultinj_tests::{Scenario, product, standin_only};
 
-use crate::{cli, on_script, on_steps, report, runs, text_of, verdicts};
+use crate::{cli, on_script, on_steps, report, runs, subject, text_of, verdicts};
 
 #[test]
 fn a_missing_command_is_named() {
@@ -112,4 +112,31 @@ fn a_report_that_cannot_be_finished_leaves_the_old_one() {
     let outcome = sweep.limit(libc::RLIMIT_FSIZE, 4_200_000).run();
     assert!(!outcome.status.success() && outcome.stderr.contains("50/50"));
     assert_eq!(text_of(&outcome, "sweep.json"), "old");
+}
+
+#[test]
+fn a_parent_that_ignores_sigchld_does_not_hang_a_sweep() {
+    let script = r#"trap '' CHLD; exec "$0" sweep -- "$1" retries"#;
+    let shell = Scenario::of("bash").args(["-c", script]);
+    let sweep = shell.arg(product("cufaultinj")).arg(subject());
+    sweep.run().expect_success();
+}
+
+#[test]
+fn a_config_that_only_one_process_could_read_is_refused() {
+    let script = r#"echo '{}' | "$0" run --config /dev/stdin -- true"#;
+    let shell = Scenario::of("sh").args(["-c", script]);
+    let outcome = shell.arg(product("cufaultinj")).run();
+    outcome.expect_status(78).expect_stderr("must be a file");
+}
+
+#[test]
+fn runs_at_one_place_share_its_stack() {
+    standin_only!();
+    // The first run with a fault interrupts the sweep, once all 90,000 are planned.
+    let script = "echo >> runs; [ $(wc -l < runs) -le 2 ] || kill $(cut -d' ' -f4 /proc/$PPID/stat); \
+        steps lists_failures=90000";
+    let sweep = on_script(&["sweep", "--every-call", "--calls=@alloc"], script);
+    let outcome = sweep.limit(libc::RLIMIT_DATA, 450 << 20).run();
+    assert!(outcome.stdout.contains("of 90000 runs"), "{outcome:#?}");
 }

@@ -1,15 +1,18 @@
 //! Ctrl-C, `--resume` and `--baseline`.
 
-use cufaultinj_tests::{Session, eventually};
+use cufaultinj_tests::{Scenario, Session, eventually, product};
 
-use crate::{is_alive, on_script, on_steps, report, runs, signal, text_of, verdicts};
+use crate::{is_alive, on_script, on_steps, report, runs, signal, subject, text_of, verdicts};
 
 /// While the file `stall` exists, the run that fails `reports` does not end.
 const STALLS: &str = "echo >> runs; steps ignores reports retries || \
     { [ ! -e stall ] || { echo $$ > pid.new; mv pid.new pid; exec sleep 600; }; exit 1; }";
 
 fn stalled_sweep() -> (Session, String) {
-    let sweep = on_script(&["sweep", "--timeout=600"], STALLS);
+    stall(on_script(&["sweep", "--timeout=600"], STALLS))
+}
+
+fn stall(sweep: Scenario) -> (Session, String) {
     // A sweep that is killed cannot remove its temporary folder.
     let folder = sweep.folder().to_owned();
     let session = sweep.env("TMPDIR", folder).file("stall", "").start();
@@ -37,8 +40,8 @@ fn ctrl_c_keeps_what_is_done_and_resume_goes_on() {
     assert_eq!(verdicts(&report(&resumed)), all);
     assert_eq!(
         text_of(&resumed, "runs").len(),
-        4,
-        "two clean runs, and two more"
+        5,
+        "two clean runs, the two that were missing, and a last clean one"
     );
 
     for other in ["steps reports", "false"] {
@@ -78,4 +81,30 @@ fn a_baseline_excuses_only_its_own_findings() {
         let known: Vec<_> = runs(&worse).iter().map(|run| &run["known"]).collect();
         assert_eq!(known, [true, false]);
     }
+}
+
+#[test]
+fn a_hang_up_keeps_what_is_done_though_nothing_can_be_printed() {
+    let script = r#"exec "$0" sweep --timeout=600 -- sh -c "$1" "$2" > /dev/full"#;
+    let shell = Scenario::of("sh")
+        .args(["-c", script])
+        .arg(product("cufaultinj"));
+    let (session, _) = stall(shell.arg(STALLS.replace("steps", "\"$0\"")).arg(subject()));
+    signal(session.pid(), libc::SIGTERM);
+    let state = text_of(&session.wait(), "cufaultinj-sweep.json");
+    assert_eq!(
+        verdicts(&serde_json::from_str(&state).unwrap()),
+        ["ignores wrong"]
+    );
+}
+
+#[test]
+fn a_baseline_may_come_through_a_pipe() {
+    let script = r#""$0" sweep --json known.json -- "$1" ignores
+        cat known.json | "$0" sweep --baseline /dev/stdin -- "$1" ignores"#;
+    let shell = Scenario::of("sh")
+        .args(["-c", script])
+        .arg(product("cufaultinj"));
+    let outcome = shell.arg(subject()).run().expect_success();
+    assert!(outcome.stdout.contains("1 known"), "{outcome:#?}");
 }

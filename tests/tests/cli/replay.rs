@@ -134,3 +134,17 @@ fn damaged_files_are_replayed_or_refused() {
         );
     }
 }
+
+#[test]
+fn a_fault_that_is_taken_back_counts_in_neither_run_nor_replay() {
+    standin_only!();
+    // The trap leaves a dead context, in which the driver refuses the stall.
+    let trap = r#"{"call": "@alloc", "fault": "trap", "when": "after"}"#;
+    let stall = r#"{"name": "slow", "call": "@copy", "fault": "stall", "millis": 1}"#;
+    let script = "steps computes=0 || true";
+    let run = [&recording(trap)[..], &["--rule", stall]].concat();
+    let recorded = on_script(&run, script).run().expect_status(1);
+    let recorded = recorded.expect_stderr("rule \"slow\" never fired");
+    let again = replay(on_script(&REPLAY, script), &recorded).expect_status(1);
+    again.expect_stderr("replayed 1 of 2 events");
+}

@@ -186,3 +186,30 @@ fn a_finding_shows_its_source_and_its_command_reproduces_it() {
         .expect_success();
     assert_eq!(again.stdout, format!("[{}]answer 0\n", awkward.join("][")));
 }
+
+#[test]
+fn the_time_limit_allows_for_a_delay_and_for_the_check() {
+    let delay = with(&["--fault", "delay", "--millis", "12000"]);
+    let delayed = report(&on_steps(&delay, "reports").run().expect_success());
+    assert_eq!(verdicts(&delayed), ["reports recovered"]);
+    let checked = on_steps(&with(&["--check", "sleep 1"]), "reports").run();
+    assert!(report(&checked)["timeoutSeconds"].as_f64() >= Some(15.0));
+}
+
+#[test]
+fn output_that_was_the_same_twice_by_chance_gives_no_false_finding() {
+    // As a clock does that moves on after the two clean runs.
+    let later = |then| {
+        let script = format!(
+            "echo >> runs; steps retries ignores; \
+             if [ $(wc -l < runs) -le 2 ]; then echo a; echo b; else {then}; fi"
+        );
+        report(&on_script(&SWEEP, &script).run())
+    };
+    let clock = later("echo c");
+    assert_eq!(clock["comparison"], "none");
+    assert_eq!(verdicts(&clock), ["retries recovered", "ignores recovered"]);
+    let reordered = later("echo b; echo a");
+    assert_eq!(reordered["comparison"], "lines");
+    assert_eq!(verdicts(&reordered), ["retries recovered", "ignores wrong"]);
+}

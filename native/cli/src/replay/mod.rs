@@ -43,7 +43,7 @@ struct Difference<'a> {
     /// Of the recorded process.
     pid: u32,
     recorded: &'a Injection,
-    /// None if that match never came.
+    /// None if that match never came, or its fault had no effect.
     replayed: Option<Injection>,
 }
 
@@ -72,7 +72,12 @@ pub fn main(args: &Args) -> Result<u8> {
     let mut differences = Vec::new();
     for process in &recorded {
         let number = process.key.as_ref().and_then(|key| numbers.get(key));
-        let replayed = number.into_iter().flat_map(|&number| folder.events(number));
+        let replayed = number.into_iter().flat_map(|&number| {
+            // A fault that was taken back leaves its event behind.
+            let tallies = folder.tallies(number);
+            let events = folder.events::<Injection>(number);
+            events.filter(move |event| tallies.get(&event.rule).is_some_and(|t| t.injected > 0))
+        });
         differences.extend(compare(process, replayed));
     }
     for difference in differences.iter().take(SHOWN) {
@@ -114,7 +119,7 @@ impl Difference<'_> {
         };
         let (rule, n, was) = (&self.recorded.rule, self.recorded.n, call(self.recorded));
         let now = match self.replayed.as_ref().map(call) {
-            None => "never came".to_owned(),
+            None => "never came or had no effect".to_owned(),
             Some(now) if now == was => "got another fault".to_owned(),
             Some(now) => format!("is now {now}"),
         };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::Result;
 use cufaultinj_core::job::{Job, Observe};
@@ -11,7 +12,7 @@ use super::runner::Runner;
 use crate::ending::Ending;
 use crate::job::{NO_CUDA, Seen};
 use crate::output::say;
-use crate::supervise::Outcome;
+use crate::supervise::{Digest, Outcome};
 
 /// The program cannot be swept. Unlike other errors, this one goes into the reports.
 #[derive(Debug)]
@@ -42,6 +43,8 @@ pub struct Discovery {
 
 struct CleanRun {
     outcome: Outcome,
+    /// What `--check` took, which has the same time limit as a run.
+    check_seconds: f64,
     processes: usize,
     places: HashMap<(String, u64), Place>,
 }
@@ -57,15 +60,17 @@ pub fn discover(runner: &mut Runner) -> Result<Discovery> {
 
     let (one, other) = (first.outcome.stdout, second.outcome.stdout);
     runner.clean_stdout = one;
-    runner.comparison = match () {
+    let strictest = match () {
         _ if runner.args.check.is_some() => Comparison::Check,
         // Several processes may have printed in the same order twice by chance.
-        _ if one.exact == other.exact && first.processes == 1 => Comparison::Output,
-        _ if one.lines == other.lines => Comparison::Lines,
-        _ => Comparison::None,
+        _ if first.processes > 1 => Comparison::Lines,
+        _ => Comparison::Output,
     };
-    let slower = first.outcome.seconds.max(second.outcome.seconds);
-    runner.timeout.get_or_insert((10.0 + 5.0 * slower).ceil());
+    runner.comparison = allowing(strictest, one, other);
+    let seconds = |run: &CleanRun| run.outcome.seconds.max(run.check_seconds);
+    let slower = seconds(&first).max(seconds(&second));
+    let wait = runner.args.wait_millis().unwrap_or(0) as f64 / 1000.0;
+    (runner.timeout).get_or_insert((10.0 + 5.0 * slower + wait).ceil());
 
     // The second run is more like those to come: caches are warm.
     let mut places = second.places;
@@ -83,6 +88,29 @@ pub fn discover(runner: &mut Runner) -> Result<Discovery> {
     })
 }
 
+/// `comparison`, or the next looser one by which two clean runs are the same.
+fn allowing(comparison: Comparison, one: Digest, other: Digest) -> Comparison {
+    match comparison {
+        Comparison::Check => Comparison::Check,
+        Comparison::Output if one.exact == other.exact => Comparison::Output,
+        Comparison::Output | Comparison::Lines if one.lines == other.lines => Comparison::Lines,
+        _ => Comparison::None,
+    }
+}
+
+/// The comparison that one more clean run allows. The first two may have agreed only because they
+/// came in the same second, say, and the program prints the time.
+pub fn comparison_now(runner: &Runner) -> Result<Comparison> {
+    if matches!(runner.comparison, Comparison::Check | Comparison::None) {
+        return Ok(runner.comparison);
+    }
+    let (outcome, _) = runner.execute(&Job::default())?;
+    Ok(match outcome.ending {
+        Some(Ending::SUCCESS) => allowing(runner.comparison, runner.clean_stdout, outcome.stdout),
+        _ => runner.comparison,
+    })
+}
+
 fn clean_run(runner: &Runner, executables: &mut BTreeSet<PathBuf>) -> Result<CleanRun> {
     let (mut outcome, folder) = runner.execute(&Job {
         observe: Some(Observe {
@@ -91,6 +119,7 @@ fn clean_run(runner: &Runner, executables: &mut BTreeSet<PathBuf>) -> Result<Cle
         }),
         ..Job::default()
     })?;
+    let judging = Instant::now();
     let failure = match outcome.ending {
         None => Some(format!(
             "it was still running after {:.1} s",
@@ -103,6 +132,7 @@ fn clean_run(runner: &Runner, executables: &mut BTreeSet<PathBuf>) -> Result<Cle
         },
         Some(ending) => Some(format!("it {ending}")),
     };
+    let check_seconds = judging.elapsed().as_secs_f64();
     if let Some(failure) = failure {
         let output = &outcome.output;
         let why = format!("the program fails without any fault ({failure})\n{output}");
@@ -130,6 +160,7 @@ fn clean_run(runner: &Runner, executables: &mut BTreeSet<PathBuf>) -> Result<Cle
     (places.values_mut()).for_each(|place| place.seen.site.time -= start);
     Ok(CleanRun {
         outcome,
+        check_seconds,
         processes: processes.len(),
         places,
     })

@@ -23,7 +23,7 @@ use crate::output::{json, print, say, write_whole};
 use crate::report::terminal;
 use crate::text::{command_line, counted, printable};
 use discover::{Discovery, Unsweepable};
-use model::{Comparison, Report, Run, Target};
+use model::{Comparison, Report, Run, Target, Verdict};
 pub use options::Args;
 use progress::Progress;
 use runner::Runner;
@@ -58,11 +58,12 @@ pub fn main(args: &Args) -> Result<u8> {
         }
         return Err(error);
     }
-    let finished = sweep.make_runs(&runner);
+    let finished = sweep.make_runs(&mut runner);
     sweep.outline.complete = finished.is_ok();
     let report = sweep.report();
     let written = args.reports.write(&report);
-    print(&terminal::render(&report))?;
+    // After a hang-up the terminal is gone, and the work must be saved all the same.
+    let printed = print(&terminal::render(&report));
     if let Err(error) = finished {
         sweep.save()?;
         let file = args.state_file();
@@ -70,7 +71,7 @@ pub fn main(args: &Args) -> Result<u8> {
         say(format!("what is done is in {file}; add --resume to go on"));
         return Err(error);
     }
-    written?;
+    written.and(printed)?;
     if sweep.saved && args.json_file().is_none() {
         std::fs::remove_file(args.state_file())?;
     }
@@ -82,7 +83,9 @@ impl<'a> Sweep<'a> {
         let mut baseline = Vec::new();
         if let Some(path) = &args.baseline {
             baseline = history::read(path)?.runs;
-            if path.canonicalize().ok() == args.state_file().canonicalize().ok() {
+            if (path.canonicalize())
+                .is_ok_and(|real| args.state_file().canonicalize().ok() == Some(real))
+            {
                 let why = "this sweep would overwrite its baseline; give --json another file";
                 return Err(refused(why).into());
             }
@@ -159,12 +162,23 @@ impl<'a> Sweep<'a> {
         Ok(())
     }
 
-    fn make_runs(&mut self, runner: &Runner) -> Result<()> {
+    fn make_runs(&mut self, runner: &mut Runner) -> Result<()> {
         let waiting = self.indexes(Option::is_none);
         let jobs = discover::jobs_that_fit(runner, self.args.jobs.get().min(waiting.len()))?;
         self.make(runner, "run", &waiting, jobs)?;
         let doubtful = self.indexes(|result| result.as_ref().is_some_and(|run| run.provisional));
-        self.make(runner, "alone", &doubtful, 1)
+        self.make(runner, "alone", &doubtful, 1)?;
+
+        let wrong = self.indexes(|run| run.as_ref().is_some_and(|r| r.verdict == Verdict::Wrong));
+        if !wrong.is_empty() {
+            runner.comparison = discover::comparison_now(runner)?;
+        }
+        if runner.comparison == self.outline.comparison {
+            return Ok(());
+        }
+        self.outline.comparison = runner.comparison;
+        say("a later run without faults has other output too; judging the wrong runs again");
+        self.make(runner, "again", &wrong, 1)
     }
 
     fn indexes(&self, wanted: fn(&Option<Run>) -> bool) -> Vec<usize> {

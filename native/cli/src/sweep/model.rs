@@ -1,6 +1,7 @@
 //! What a sweep found. This is also the JSON report, which `--resume` and `--baseline` read back.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -156,7 +157,8 @@ pub struct Target {
     pub fault: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
-    pub stack: Vec<Frame>,
+    /// Shared by all runs at one place, of which there may be 100,000.
+    pub stack: Arc<[Frame]>,
     pub rule: serde_json::Value,
     pub reproduce: String,
 }

@@ -56,7 +56,7 @@ pub struct Args {
     /// How many runs to make at once; findings are then repeated alone
     #[arg(long, short, default_value = "1", value_name = "N")]
     pub jobs: NonZeroUsize,
-    /// When a run counts as hung [default: 10 more than five times a clean run]
+    /// When a run counts as hung [default: 10 more than five times a clean run, plus any delay]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<f64>,
     /// Judge runs that exit with 0 by this shell command, which reads their standard output
@@ -89,14 +89,19 @@ impl Args {
         }
     }
 
+    /// How long the fault itself holds a run up, if it does.
+    pub fn wait_millis(&self) -> Option<u64> {
+        matches!(self.fault.as_str(), "delay" | "stall").then_some(self.millis)
+    }
+
     /// The rule that injects this sweep's fault into `call`.
     pub fn rule(&self, call: &str) -> Value {
         let mut rule = json!({"name": RULE_NAME, "call": call});
         if self.fault != "error" {
             rule["fault"] = self.fault.as_str().into();
         }
-        if matches!(self.fault.as_str(), "delay" | "stall") {
-            rule["millis"] = self.millis.into();
+        if let Some(millis) = self.wait_millis() {
+            rule["millis"] = millis.into();
         }
         if let Some(code) = &self.code {
             rule["code"] = code.parse::<i64>().map_or(json!(code), Value::from);

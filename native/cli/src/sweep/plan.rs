@@ -1,6 +1,7 @@
 //! Turns places into runs: a rule for each, and the command that repeats it.
 
 use std::ffi::OsString;
+use std::sync::Arc;
 
 use anyhow::Result;
 use cufaultinj_core::RuleSpec;
@@ -56,7 +57,7 @@ pub fn targets(args: &Args, places: &mut Vec<Place>) -> Result<Vec<Target>> {
     let mut targets = Vec::new();
     for place in places.iter() {
         let site = &place.seen.site;
-        let stack: Vec<_> = (site.stack.iter().take(MAX_FRAMES))
+        let stack: Arc<[_]> = (site.stack.iter().take(MAX_FRAMES))
             .flat_map(|frame| symbols.resolve(&frame.module, frame.offset))
             .collect();
         for nth in 1..=runs_at(place) {
@@ -71,7 +72,7 @@ pub fn targets(args: &Args, places: &mut Vec<Place>) -> Result<Vec<Target>> {
                 fault: args.fault.clone(),
                 code: (rule.get("code"))
                     .map(|code| code.as_str().map_or(code.to_string(), String::from)),
-                stack: stack.clone(),
+                stack: Arc::clone(&stack),
                 reproduce: reproduce(args, &rule)?,
                 rule,
             });
