@@ -38,7 +38,7 @@ REPLICAS = 3
 def measure(lab: Lab, peer: str | None, seconds: float, torch: bool) -> Samples:
     works = ["torch_add"] if torch else [work for work in WORKS if work != "torch_add"]
     scopes = ["one"] if torch else list(SCOPES)
-    # A call that has once been watched stays slower, so each set of rules has its own processes.
+    # With threads, callbacks stay on after their rule, so each set of rules has its own processes.
     ours = scopes if torch else [*scopes, "named", "crowd"]
     envs: dict[str, dict[str, str]] = {name: {} for name in ["bare", *ours]}
     if peer:

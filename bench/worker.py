@@ -16,7 +16,7 @@ class Worker:
     def __init__(self, work_library: str, library: str) -> None:
         self.work_library, self.library_path = work_library, library
         self.library: ctypes.CDLL | None = None
-        self.floor: tuple[ctypes.CDLL, ctypes.c_void_p] | None = None
+        self.floor: tuple[ctypes.CDLL, ctypes.c_void_p, list[tuple[int, int]]] | None = None
 
     def start(self, torch: bool) -> None:
         if torch:
@@ -84,14 +84,17 @@ class Worker:
         subscriber = ctypes.c_void_p()
         if status := cupti.cuptiSubscribe(ctypes.byref(subscriber), self.work.empty_callback, None):
             raise RuntimeError(f"cuptiSubscribe returned {status}")
-        self.floor = cupti, subscriber
+        self.floor = cupti, subscriber, callbacks
         # As in the library, ids that are newer than this CUPTI stay off.
         if all([cupti.cuptiEnableCallback(1, subscriber, *callback) for callback in callbacks]):
             raise RuntimeError("CUPTI enabled no callback")
 
     def drop_floor(self) -> None:
         if self.floor:
-            cupti, subscriber = self.floor
+            cupti, subscriber, callbacks = self.floor
+            # A callback that is on when its subscriber leaves keeps most of its cost.
+            for callback in callbacks:
+                cupti.cuptiEnableCallback(0, subscriber, *callback)
             cupti.cuptiUnsubscribe(subscriber)
         self.floor = None
 

@@ -36,6 +36,7 @@ EXPORT int cuptiSubscribe(struct subscriber **handle, callback_fn callback, void
 
 EXPORT int cuptiEnableCallback(uint32_t on, struct subscriber *handle, int domain, uint32_t id) {
   if (!subscribed(handle) || id == 0 || id >= ids_in(domain)) return INVALID_PARAMETER;
+  atomic_store_explicit(&handle->hooked[domain][id], on != 0, memory_order_release);
   atomic_store_explicit(&handle->enabled[domain][id], on != 0, memory_order_release);
   return SUCCESS;
 }
@@ -48,10 +49,14 @@ EXPORT int cuptiEnableDomain(uint32_t on, struct subscriber *handle, int domain)
 
 EXPORT int cuptiUnsubscribe(struct subscriber *handle) {
   pthread_mutex_lock(&lock);
-  int status = cuptiEnableDomain(0, handle, DRIVER) | cuptiEnableDomain(0, handle, RUNTIME);
-  if (status == SUCCESS) handle->callback = NULL;
+  bool known = subscribed(handle);
+  if (known) {
+    for (int domain = DRIVER; domain <= RUNTIME; domain++)
+      for (uint32_t id = 1; id < ids_in(domain); id++) handle->enabled[domain][id] = false;
+    handle->callback = NULL;
+  }
   pthread_mutex_unlock(&lock);
-  return status;
+  return known ? SUCCESS : INVALID_PARAMETER;
 }
 
 #define CALL(name, version, id, ...) [id] = #name #version,

@@ -37,6 +37,8 @@ struct subscriber {
   _Atomic(callback_fn) callback;
   void *_Atomic user;
   atomic_bool enabled[RUNTIME + 1][DRIVER_IDS];
+  /* Whether CUPTI itself sees a call. Disabling ends that, and unsubscribing does not. */
+  atomic_bool hooked[RUNTIME + 1][DRIVER_IDS];
 };
 
 /* One reported call, from its entry to its exit. */

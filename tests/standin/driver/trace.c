@@ -6,6 +6,11 @@ struct subscriber standin_subscriber;
 /* Shared by a reported call and those beneath it. */
 static __thread uint32_t correlation_id;
 
+/* As in CUPTI 13.0, a call whose callback is disabled midway stays open for good, and a thread
+ * with too many open calls gets no more entries. */
+enum { MAX_OPEN_CALLS = 3 };
+static __thread int open_calls;
+
 /* Threads take ids in blocks, so that they do not contend. */
 static uint32_t next_correlation_id(void) {
   enum { BLOCK = 4096 };
@@ -29,11 +34,13 @@ void standin_enter(struct trace *trace) {
   trace->data.correlation_id = correlation_id;
   trace->data.correlation_data = &trace->correlation_data;
   trace->data.site = API_ENTER;
-  report(trace);
+  if (++open_calls <= MAX_OPEN_CALLS) report(trace);
 }
 
 void standin_exit(struct trace *trace) {
   trace->data.site = API_EXIT;
+  open_calls -= atomic_load_explicit(&standin_subscriber.hooked[trace->domain][trace->id],
+                                     memory_order_relaxed);
   /* A callback that was disabled during the call loses its exit. */
   if (traced(trace->domain, trace->id)) report(trace);
   correlation_id = trace->outer_correlation_id;

@@ -7,12 +7,12 @@
 use std::ffi::c_void;
 
 use cufaultinj_core::catalogue::{Api, FnId};
-use cufaultinj_core::engine::{Above, Lane, beneath};
+use cufaultinj_core::engine::{Above, Lane, Plan, Slot, beneath};
 use cufaultinj_core::{Call, Shot};
 
 use super::call::{CallbackData, CudaCall};
 use super::spoil::Spoiled;
-use super::subscription::Pin;
+use super::subscription::{Pin, note_stray_callback};
 use crate::{faults, job, limit, thread};
 
 pub(super) const DRIVER_DOMAIN: u32 = 1;
@@ -51,7 +51,7 @@ struct Hit {
     shot: Option<Shot>,
     code: Option<i32>,
     spoiled: Option<Spoiled>,
-    _pin: Pin,
+    pin: Pin,
 }
 
 pub(super) unsafe extern "C" fn callback(
@@ -81,6 +81,15 @@ pub(super) unsafe extern "C" fn callback(
     });
 }
 
+#[inline(always)]
+fn slot_of(plan: &Plan, function: FnId) -> Slot {
+    let slot = *plan.slot(function);
+    if !slot.is_watched() {
+        note_stray_callback();
+    }
+    slot
+}
+
 impl Frames {
     #[inline]
     fn enter_runtime(&mut self, call: &CudaCall, lane: &mut Lane) {
@@ -88,7 +97,7 @@ impl Frames {
             return;
         }
         let (plan, function) = (lane.refresh(), call.function());
-        let (slot, generation) = (*plan.slot(function), plan.generation);
+        let (slot, generation) = (slot_of(plan, function), plan.generation);
         let sticky = if slot.sticky {
             plan.sticky_code(call)
         } else {
@@ -143,7 +152,7 @@ impl Frames {
             return;
         }
         let (plan, function) = (lane.refresh(), call.function());
-        let (slot, generation) = (*plan.slot(function), plan.generation);
+        let (slot, generation) = (slot_of(plan, function), plan.generation);
         // Left by a call that lost its exit when the limit was lifted. Its pointers dangle.
         self.booking = None;
         let pinned = self.runtime_hit.is_some();
@@ -204,9 +213,9 @@ impl Frames {
     ) {
         let (function, fired) = (call.function(), shot.is_some());
         self.driver_hit = match &self.runtime_hit {
-            // The runtime call has pinned this callback, which the plan need not watch.
+            // The runtime call has enabled this callback, which the plan need not watch.
             Some(above) if beneath(above.function).any(|id| id == function) => {
-                Some(Hit::pinned(function, Pin::none(), shot, code))
+                Some(Hit::pinned(function, above.pin.clone(), shot, code))
             }
             _ => Hit::new(function, generation, shot, code),
         };
@@ -266,7 +275,7 @@ impl Hit {
             shot,
             code,
             spoiled: None,
-            _pin: pin,
+            pin,
         })
     }
 

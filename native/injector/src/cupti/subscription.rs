@@ -1,9 +1,16 @@
 //! CUPTI's one subscription, and which callbacks are enabled.
 //!
-//! A callback that is disabled between a call's entry and its exit loses that exit, and a spoiled
-//! call would return the wrong code. So a call that is hit pins its callbacks until it ends.
+//! Enabling is always safe. Taking away is not, while another thread may be inside a call:
+//!
+//! - A callback that is disabled midway loses its exit. CUPTI 13.0 then drops that thread's later
+//!   entries, or reports the function twice. So callbacks are disabled only in a process with one
+//!   CUDA thread, and otherwise stay on.
+//! - Unsubscribing loses exits too, and races with callbacks that are just starting. So it waits
+//!   until no faulted call is under way and the others have gone quiet.
 
-use std::sync::{LazyLock, Mutex, TryLockError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, Once};
+use std::time::Duration;
 
 use cufaultinj_core::Error;
 use cufaultinj_core::catalogue::{Api, FnId, FnSet};
@@ -12,10 +19,14 @@ use cufaultinj_core::engine::{Plan, lock};
 use super::intercept::{DRIVER_DOMAIN, RUNTIME_DOMAIN, callback};
 use super::library::{Cupti, cupti, in_use};
 use crate::driver::fetch;
-use crate::{engine, process};
+use crate::{engine, process, thread};
 
 const INVALID_PARAMETER: i32 = 1;
 const MULTIPLE_SUBSCRIBERS: i32 = 39;
+
+/// How long no callback may have come before the subscription is given back.
+const QUIET: Duration = Duration::from_millis(2);
+const RETRY: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 struct Subscription {
@@ -25,10 +36,24 @@ struct Subscription {
     enabled: FnSet,
     /// Ids that are newer than this CUPTI.
     unknown: FnSet,
-    pins: rustc_hash::FxHashMap<FnId, u32>,
+    /// How many faulted calls are under way.
+    pins: usize,
+    /// A thread is waiting to give the subscription back.
+    leaving: bool,
+    /// CUPTI is being torn down.
+    exiting: bool,
 }
 
 static SUBSCRIPTION: LazyLock<Mutex<Subscription>> = LazyLock::new(Mutex::default);
+/// Whether a callback that the plan does not need has come lately.
+static STRAY: AtomicBool = AtomicBool::new(false);
+
+#[cold]
+pub(super) fn note_stray_callback() {
+    if !STRAY.load(Relaxed) {
+        STRAY.store(true, Relaxed);
+    }
+}
 
 fn watched(plan: &Plan) -> FnSet {
     plan.watched()
@@ -63,16 +88,51 @@ pub fn arm(plan: &Plan) -> Result<(), Error> {
     }
 }
 
-/// Disables what `plan` does not need, and gives the subscription back if it needs nothing.
+/// Lets go of what `plan` does not need, as far as is safe.
 pub fn settle(plan: &Plan) {
     let mut subscription = lock(&SUBSCRIPTION);
     subscription.wanted = watched(plan);
-    let mut spare = subscription.enabled.clone();
-    spare -= &subscription.wanted;
-    spare
-        .iter()
-        .for_each(|id| subscription.disable_if_spare(id));
-    subscription.unsubscribe_if_idle();
+    if subscription.pins == 0 && thread::is_alone() {
+        subscription.disable_the_rest();
+        subscription.unsubscribe_if_unwanted();
+    } else if subscription.is_unwanted() {
+        drop(subscription);
+        if !leave_if_quiet() {
+            leave_later();
+        }
+    }
+}
+
+/// Returns whether there is no more to do.
+fn leave_if_quiet() -> bool {
+    STRAY.store(false, Relaxed);
+    std::thread::sleep(QUIET);
+    let mut subscription = lock(&SUBSCRIPTION);
+    if subscription.pins == 0 && !STRAY.load(Relaxed) {
+        subscription.unsubscribe_if_unwanted();
+    }
+    let done = !subscription.is_unwanted();
+    subscription.leaving &= !done;
+    done
+}
+
+fn leave_later() {
+    extern "C" fn stay() {
+        lock(&SUBSCRIPTION).exiting = true;
+    }
+    static AT_EXIT: Once = Once::new();
+    // Registered after CUPTI's own handlers, so it runs before them.
+    AT_EXIT.call_once(|| {
+        // SAFETY: the handler is never unloaded.
+        unsafe { libc::atexit(stay) };
+    });
+    let mut subscription = lock(&SUBSCRIPTION);
+    let retry = || {
+        while !leave_if_quiet() {
+            std::thread::sleep(RETRY);
+        }
+    };
+    subscription.leaving = subscription.leaving || process::spawn("cufaultinj-end", retry).is_ok();
 }
 
 /// Holds the lock, for `fork`.
@@ -129,77 +189,59 @@ impl Subscription {
         Ok(())
     }
 
-    fn disable_if_spare(&mut self, id: FnId) {
-        if self.enabled.contains(id) && !self.wanted.contains(id) && !self.pins.contains_key(&id) {
+    fn disable_the_rest(&mut self) {
+        let mut spare = self.enabled.clone();
+        spare -= &self.wanted;
+        for id in spare.iter() {
             self.switch(id, false);
-            self.enabled.remove(id);
         }
+        self.enabled -= &spare;
     }
 
-    fn is_idle(&self) -> bool {
-        self.wanted.is_empty() && self.pins.is_empty()
+    fn is_unwanted(&self) -> bool {
+        self.subscriber.is_some() && self.wanted.is_empty() && !self.exiting
     }
 
-    fn unsubscribe_if_idle(&mut self) {
-        let idle = self.is_idle();
-        if let Some((cupti, subscriber)) = self.subscriber.take_if(|_| idle) {
+    fn unsubscribe_if_unwanted(&mut self) {
+        let unwanted = self.is_unwanted();
+        if let Some((cupti, subscriber)) = self.subscriber.take_if(|_| unwanted) {
             // SAFETY: the subscriber is live, and is not used again.
             unsafe { (cupti.cuptiUnsubscribe)(subscriber) };
+            self.enabled = FnSet::default();
         }
     }
 }
 
-/// Keeps callbacks enabled while it lives.
-pub struct Pin(Vec<FnId>);
+/// Keeps the subscription and its callbacks as they are while a faulted call is under way.
+pub struct Pin(());
 
 impl Pin {
-    /// For a call whose callback an enclosing call has pinned.
-    pub fn none() -> Self {
-        Self(Vec::new())
-    }
-
-    /// Pins the callback of a call that began under the plan `generation`, and enables `more`.
+    /// Pins a call that began under the plan `generation`, and enables the callbacks of `more`.
     /// `None` if the call's exit may be lost already: it must then be left alone.
     pub fn take(call: FnId, generation: u64, more: impl Iterator<Item = FnId>) -> Option<Self> {
-        let is_watched = || engine().plan().has_watched(call, generation);
-        // No blocking: the holder may be unsubscribing, and CUPTI may make it wait for us.
-        let mut subscription = loop {
-            match SUBSCRIPTION.try_lock() {
-                Ok(guard) => break guard,
-                Err(TryLockError::Poisoned(guard)) => break guard.into_inner(),
-                Err(TryLockError::WouldBlock) if is_watched() => std::thread::yield_now(),
-                Err(TryLockError::WouldBlock) => return None,
-            }
-        };
-        if !is_watched() {
+        let mut subscription = lock(&SUBSCRIPTION);
+        if !engine().plan().has_watched(call, generation) {
             return None;
         }
-        let functions: Vec<_> = more.chain([call]).collect();
-        for &id in &functions {
+        for id in more {
             if let Err(status) = subscription.enable(id) {
                 log::error!("CUPTI cannot report {}: its error {status}", id.info().name);
             }
-            *subscription.pins.entry(id).or_default() += 1;
         }
-        Some(Self(functions))
+        subscription.pins += 1;
+        Some(Self(()))
+    }
+}
+
+impl Clone for Pin {
+    fn clone(&self) -> Self {
+        lock(&SUBSCRIPTION).pins += 1;
+        Self(())
     }
 }
 
 impl Drop for Pin {
     fn drop(&mut self) {
-        let mut subscription = lock(&SUBSCRIPTION);
-        for &id in &self.0 {
-            match subscription.pins.get_mut(&id) {
-                Some(pins @ 2..) => *pins -= 1,
-                _ => drop(subscription.pins.remove(&id)),
-            }
-            subscription.disable_if_spare(id);
-        }
-        // The last rule went while this call was under way. A callback must not unsubscribe.
-        if subscription.is_idle() {
-            let _ = process::spawn("cufaultinj-end", || {
-                lock(&SUBSCRIPTION).unsubscribe_if_idle()
-            });
-        }
+        lock(&SUBSCRIPTION).pins -= 1;
     }
 }

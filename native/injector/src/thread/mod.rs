@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::rc::Rc;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use cufaultinj_core::Name;
 use cufaultinj_core::engine::Lane;
@@ -51,6 +52,14 @@ impl Facts {
     pub fn forget_name(&self) {
         self.name.take();
     }
+}
+
+/// How many live threads have been inside the library.
+static THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether the calling thread is the only one that the library knows of.
+pub fn is_alone() -> bool {
+    THREADS.load(SeqCst) == 1
 }
 
 /// Stands in the slot while the thread is inside the library.
@@ -97,6 +106,7 @@ fn create() -> *mut Thread {
     });
     // SAFETY: `errno` is this thread's own, and lasts as long.
     let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    THREADS.fetch_add(1, SeqCst);
     let lane = Lane::new(crate::engine());
     let thread = Box::new(Thread {
         lane,
@@ -119,5 +129,6 @@ unsafe extern "C" fn destroy(thread: *mut c_void) {
     // SAFETY: this is the box from `create`, and the slot no longer points to it.
     let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
     let _ = catch_unwind(AssertUnwindSafe(|| drop(thread)));
+    THREADS.fetch_sub(1, SeqCst);
     SLOT.set(ptr::null_mut());
 }
