@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::c_void;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -96,12 +97,22 @@ fn find(sonames: &[String]) -> Result<Shared, String> {
         let file = inside(&named).unwrap_or_else(|| Path::new(".").join(named));
         return Shared::open(file).map_err(|cause| format!("{PATH}: {cause}"));
     }
-    let files = folders().filter_map(|folder| inside(&folder));
+    let files = shipped().chain(folders().filter_map(|folder| inside(&folder)));
     let mut attempts = files
         .chain(sonames.iter().map(PathBuf::from))
         .map(Shared::open);
     let first = attempts.next().expect("there is at least one soname");
     first.or_else(|cause| attempts.find_map(Result::ok).ok_or(cause))
+}
+
+/// Spark follows links, so the toolkit's `libcupti.so.13` arrives as `libcupti.so.2025.3.1`.
+fn shipped() -> impl Iterator<Item = PathBuf> {
+    let folder = SHIPPED_FILES.lock().clone();
+    let files = folder.and_then(|folder| folder.read_dir().ok());
+    let files = files.into_iter().flatten().flatten();
+    files
+        .filter(|file| file.file_name().as_bytes().starts_with(b"libcupti.so"))
+        .map(|file| file.path())
 }
 
 /// Beside the library (for a wheel, among the packages installed with it), then the toolkit.
@@ -123,11 +134,9 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let toolkits = named.chain(["/usr/local/cuda".into()]);
     let toolkits =
         toolkits.flat_map(|root| ["lib64", "extras/CUPTI/lib64", "lib"].map(|lib| root.join(lib)));
-    let shipped = SHIPPED_FILES.lock().clone();
     beside
         .map(Path::to_owned)
         .into_iter()
-        .chain(shipped)
         .chain(wheels.into_iter().flatten().flatten())
         .chain(toolkits)
 }

@@ -9,7 +9,9 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import io.cufaultinj.FaultInjector;
 import io.cufaultinj.RuleHandle;
 import java.io.File;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.Paths;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkFiles;
 import org.junit.jupiter.api.Test;
@@ -38,8 +40,11 @@ class ShippingTest extends Base {
 
   @Test
   void jarAndCuptiOnNodesWithoutAToolkit() throws Exception {
+    // As in a toolkit, a link to a file of another name, which is the name that Spark ships.
+    Path real = Files.copy(Paths.get(Machine.CUPTI), scratch.resolve("libcupti.so.2025.3.1"));
+    Path link = Files.createSymbolicLink(scratch.resolve("libcupti.so.13"), real);
     SparkConf conf = Session.conf(Session.ONE_EXECUTOR, Session.OURS, Session.OTHER)
-        .set("spark.files", Machine.CUPTI)
+        .set("spark.files", link.toString())
         .setExecutorEnv("LD_LIBRARY_PATH", Machine.libraryPathWithoutCupti(scratch))
         .setExecutorEnv("ONLY_ON_EXECUTORS", "1")
         .set("spark.cufaultinj.config", Machine.write(scratch.resolve("faults.json"),
