@@ -10,7 +10,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use cufaultinj_core::job::Site;
-use cufaultinj_core::job::{FOLDER_VARIABLE, HIT_FILE, JOB_FILE, Job, Part, Process};
+use cufaultinj_core::job::{
+    CONFIG_VARIABLE, FOLDER_VARIABLE, HIT_FILE, JOB_FILE, Job, Part, Process,
+};
 use cufaultinj_core::{Count, Fault};
 use cufaultinj_stack::Frame;
 use serde::Deserialize;
@@ -18,8 +20,6 @@ use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 use crate::install;
-
-pub const CONFIG_VARIABLE: &str = "FAULT_INJECTOR_CONFIG_PATH";
 
 pub const NO_CUDA: &str = "no process started CUDA. If the program does use it, see that \
     `cufaultinj doctor` passes, and that nothing (sudo, ssh, a container) clears its environment";

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cufaultinj_core::job::{Job, Setup};
+use cufaultinj_core::job::{CONFIG_VARIABLE, Job, Setup};
 use cufaultinj_core::{Config, RuleSpec};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::failure::refused;
 use crate::foreground::{Program, status};
-use crate::job::{CONFIG_VARIABLE, Folder, NO_CUDA};
+use crate::job::{Folder, NO_CUDA};
 use crate::output::{check_writable, is_stream, say, write_whole};
 use crate::text::counted;
 
@@ -164,6 +164,8 @@ fn prepare(args: &Args) -> Result<(Job, Totals)> {
             rules: Vec::new(),
             seed: args.seed,
         },
+        // A finding's command must repeat the sweep's run, which had no config.
+        own_configs: !args.once,
         once: args.once,
         ..Job::default()
     };

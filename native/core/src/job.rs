@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::RuleSpec;
 
 pub const FOLDER_VARIABLE: &str = "CUFAULTINJ_JOB";
+pub const CONFIG_VARIABLE: &str = "FAULT_INJECTOR_CONFIG_PATH";
 /// Holds the [`Job`].
 pub const JOB_FILE: &str = "job.json";
 /// Created by the process that makes a job's only injection.
@@ -44,6 +45,8 @@ pub fn process_name(rank: Option<&str>, earlier: usize) -> String {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Job {
     pub config: Option<PathBuf>,
+    /// A process that has [`CONFIG_VARIABLE`] loads that file, unless there is a `config`.
+    pub own_configs: bool,
     pub setup: Setup,
     /// Replaces `setup` in the process with that name, or with that number after a `#`.
     pub setups: BTreeMap<String, Setup>,

@@ -23,6 +23,20 @@ fn run_takes_a_config_and_rules_together() {
 }
 
 #[test]
+fn run_keeps_the_config_that_a_script_names_and_trace_does_not() {
+    let config = format!(r#"{{"rules": [{ONE_OOM}]}}"#);
+    let script = "export FAULT_INJECTOR_CONFIG_PATH=faults.json; steps ignores";
+    let under = |command| {
+        on_script(&[command], script)
+            .file("faults.json", &config)
+            .run()
+    };
+    let run = under("run").expect_stderr("rule \"oom\": 1 injection");
+    assert_eq!(run.expect_success().stdout, "answer 0\n");
+    assert!(under("trace").stdout.starts_with("answer 42\n"));
+}
+
+#[test]
 fn too_few_injections_fail_the_run() {
     let args = ["run", "--rule", ONE_OOM, "--expect-injections", "2"];
     let outcome = on_steps(&args, "retries").run().expect_status(1);

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use cufaultinj_core::job::{FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
+use cufaultinj_core::job::{CONFIG_VARIABLE, FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
 use cufaultinj_core::job::{RANK_VARIABLES, process_name};
 use cufaultinj_core::{Call, Engine, Error, select};
 
@@ -108,8 +108,10 @@ impl Member {
         if job.once {
             engine.set_gate(|| MEMBER.get().is_some_and(hit::claim));
         }
-        if let Some(path) = &job.config {
-            engine.load_config(path)?;
+        let own =
+            std::env::var_os(CONFIG_VARIABLE).filter(|path| job.own_configs && !path.is_empty());
+        if let Some(path) = job.config.clone().or(own.map(PathBuf::from)) {
+            engine.load_config(&path)?;
         }
         let setup = (job.setups.get(&self.process.name))
             .or_else(|| job.setups.get(&format!("#{}", self.number)))
