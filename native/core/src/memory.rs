@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasherDefault;
 use std::num::NonZeroUsize;
+use std::sync::Mutex;
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use crate::engine::lock;
 use crate::hash::AddressHasher;
 
 /// Bytes that count against a device's limit.
@@ -85,11 +86,16 @@ pub struct Ledger(Mutex<Books>);
 
 impl Ledger {
     pub(crate) fn set_limit(&self, limit: u64) {
-        self.0.lock().limit = limit;
+        lock(&self.0).limit = limit;
+    }
+
+    /// Holds the lock, for `fork`.
+    pub fn freeze(&self) -> impl Sized {
+        lock(&self.0)
     }
 
     pub fn usage(&self) -> Usage {
-        let books = self.0.lock();
+        let books = lock(&self.0);
         Usage {
             limit: books.limit,
             used: books.used.values().sum(),
@@ -99,7 +105,7 @@ impl Ledger {
 
     /// The free and the total bytes that `device` seems to have.
     pub fn info(&self, device: u32) -> (u64, u64) {
-        let books = self.0.lock();
+        let books = lock(&self.0);
         (
             books
                 .limit
@@ -110,7 +116,7 @@ impl Ledger {
 
     /// Takes the bytes, unless that would pass the limit.
     pub fn reserve(&self, charge: Charge) -> bool {
-        let books = &mut *self.0.lock();
+        let books = &mut *lock(&self.0);
         let used = books.used.entry(charge.device).or_default();
         let after = used
             .checked_add(charge.bytes)
@@ -124,12 +130,12 @@ impl Ledger {
 
     /// Returns reserved bytes.
     pub fn give_back(&self, charge: Charge) {
-        self.0.lock().give_back(charge);
+        lock(&self.0).give_back(charge);
     }
 
     /// Books reserved bytes under their address.
     pub fn allocated(&self, address: u64, allocation: Allocation) {
-        let mut books = self.0.lock();
+        let mut books = lock(&self.0);
         if let Some(gone) = books.allocations.insert(address, allocation) {
             books.give_back(gone.charge);
         }
@@ -138,12 +144,12 @@ impl Ledger {
     /// Takes an allocation off its address before the driver can hand that out again. Its bytes
     /// stay reserved.
     pub fn take(&self, address: u64) -> Option<Allocation> {
-        self.0.lock().allocations.remove(&address)
+        lock(&self.0).allocations.remove(&address)
     }
 
     /// Gives back every allocation that died with its context.
     pub fn drop_contexts(&self, died: impl Fn(usize, u32) -> bool) {
-        let mut books = self.0.lock();
+        let mut books = lock(&self.0);
         let dead =
             |_: &u64, a: &mut Allocation| a.context.is_some_and(|c| died(c.get(), a.charge.device));
         let gone: Vec<_> = books.allocations.extract_if(dead).collect();
@@ -153,7 +159,7 @@ impl Ledger {
 
     /// Books reserved bytes of physical memory under their handle.
     pub fn created(&self, handle: u64, charge: Charge) {
-        let mut books = self.0.lock();
+        let mut books = lock(&self.0);
         books.serial += 1;
         let serial = books.serial;
         books.physical.insert(
@@ -170,13 +176,13 @@ impl Ledger {
 
     /// Which physical memory a handle stands for now.
     pub fn physical(&self, handle: u64) -> Option<u64> {
-        self.0.lock().by_handle.get(&handle).copied()
+        lock(&self.0).by_handle.get(&handle).copied()
     }
 
     /// Books another reference to the memory mapped at `address`. The driver gives the handle that
     /// it was mapped with, even if that has been released since.
     pub fn retained(&self, address: u64, handle: u64) {
-        let books = &mut *self.0.lock();
+        let books = &mut *lock(&self.0);
         if let Some((_, &serial)) = books.by_address.range(..=address).next_back()
             && let Some(memory) = books.physical.get_mut(&serial)
             && memory.handle == handle
@@ -187,13 +193,11 @@ impl Ledger {
     }
 
     pub fn released(&self, physical: u64) {
-        self.0
-            .lock()
-            .change_physical(physical, |m| m.handles = m.handles.saturating_sub(1));
+        lock(&self.0).change_physical(physical, |m| m.handles = m.handles.saturating_sub(1));
     }
 
     pub fn mapped(&self, address: u64, physical: u64) {
-        let mut books = self.0.lock();
+        let mut books = lock(&self.0);
         books.change_physical(physical, |memory| memory.mappings += 1);
         books.by_address.insert(address, physical);
     }
@@ -201,8 +205,7 @@ impl Ledger {
     /// Takes the mappings in a range off their addresses, as `take` does for an allocation.
     pub fn take_mappings(&self, address: u64, bytes: u64) -> Vec<(u64, u64)> {
         let range = address..address.saturating_add(bytes);
-        self.0
-            .lock()
+        lock(&self.0)
             .by_address
             .extract_if(range, |_, _| true)
             .collect()
@@ -210,7 +213,7 @@ impl Ledger {
 
     /// Ends taken mappings, or puts them back if the driver did not unmap them.
     pub fn settle_mappings(&self, mappings: Vec<(u64, u64)>, unmapped: bool) {
-        let mut books = self.0.lock();
+        let mut books = lock(&self.0);
         for (address, physical) in mappings {
             if unmapped {
                 books.change_physical(physical, |memory| memory.mappings -= 1);

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, mem, ptr};
 
 use cufaultinj_core::engine::{Host, Plan, lock};
@@ -105,9 +105,17 @@ extern "C" fn before_fork() {
             cupti::subscription::freeze(),
             cufaultinj_stack::freeze(),
             job::freeze(),
+            freeze_ledger(),
         );
         FORK_LOCKS.0.replace(Some(Box::new(locks)));
     });
+}
+
+fn freeze_ledger() -> impl Sized {
+    let ledger = engine().plan().ledger().cloned()?;
+    // SAFETY: the guard is dropped before the reference count beside it.
+    let guard = unsafe { &*Arc::as_ptr(&ledger) }.freeze();
+    Some((guard, ledger))
 }
 
 extern "C" fn after_fork() {

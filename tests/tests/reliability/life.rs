@@ -34,6 +34,16 @@ fn a_child_forked_during_a_stack_walk_can_load_libraries_and_walk_its_own() {
 }
 
 #[test]
+fn a_child_forked_during_a_booking_can_read_the_memory_limit() {
+    standin_only!();
+    let mut steps = Steps::of(Scenario::new("steps"));
+    steps.api("set_memory_limit 1GiB");
+    steps.ok(BORROW).ok("background 3 memory_info");
+    steps.expect("repeat 100 fork status", vec![0; 100]);
+    steps.finish();
+}
+
+#[test]
 fn a_thread_that_is_cancelled_during_a_fault_ends_its_call_first() {
     standin_only!();
     let mut steps = Steps::with_rule(json!({"call": "@alloc", "fault": "delay", "millis": 500}));
