@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, mem, ptr};
 
 use cufaultinj_core::engine::{Host, Plan, lock};
+use cufaultinj_core::job::CONFIG_VARIABLE;
 use cufaultinj_core::{Engine, Error};
 
 use crate::{cufile, cupti, faults, gpus, job, thread};
-
-const CONFIG_PATH: &str = "FAULT_INJECTOR_CONFIG_PATH";
 
 static ENGINE: OnceLock<Engine> = OnceLock::new();
 /// Whether the config that the environment names has been loaded.
@@ -36,7 +35,7 @@ pub fn start() -> Result<(), Error> {
     let mut started = lock(&STARTED);
     if !*started
         && !job::start(engine())?
-        && let Some(path) = env::var_os(CONFIG_PATH).filter(|path| !path.is_empty())
+        && let Some(path) = env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty())
     {
         engine().load_config(path.as_ref())?;
     }
