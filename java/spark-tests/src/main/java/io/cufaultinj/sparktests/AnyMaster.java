@@ -180,6 +180,19 @@ abstract class AnyMaster extends Base {
   }
 
   @Test
+  void aClosureMayHoldAHandleButNotUseIt() {
+    try (RuleHandle rule = FaultInjector.setRule(OOM); MemoryLimit limit = FaultInjector.setMemoryLimit("8MiB")) {
+      Jobs.run(spark, 1, () -> {
+        assertRefused("a copy", rule::injected);
+        assertRefused("a copy", rule::close);
+        assertRefused("a copy", limit::close);
+        return Cuda.allocate(MIB);
+      });
+      assertEquals(1, rule.injected());
+    }
+  }
+
+  @Test
   void delayAndStallHoldUpATask() {
     FaultRule launch = FaultRule.on("@launch").kernel("*increment*").name("slow");
     for (FaultRule slow : asList(launch.delay(300), launch.stall(300))) {

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import io.cufaultinj.FaultInjector;
+import io.cufaultinj.MemoryLimit;
 import io.cufaultinj.RuleHandle;
 import java.io.File;
 import java.nio.file.Files;
@@ -92,6 +93,10 @@ class ShippingTest extends Base {
       assertRefused("executor 0", rule::injected);
       assertEquals(asList(0), Jobs.allocate(session.spark, 1));
       assertRefused("CUPTI", rule::close);
+
+      MemoryLimit limit = FaultInjector.setMemoryLimit("1KiB");
+      assertEquals(asList(0), Jobs.allocate(session.spark, 1));
+      assertRefused("CUPTI", limit::close);
 
       assertEquals(asList(0), Jobs.allocate(session.spark, 1));
       assertEquals(0, FaultInjector.injectionCount());
