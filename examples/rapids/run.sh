@@ -9,7 +9,8 @@ EXAMPLE is oom-once, oom-burst, fatal-error or fatal-in-allocation."
 case ${2-} in
   oom-once) options=(--master 'local[2]') ;;
   oom-burst) options=(--master 'local[1]') ;;
-  fatal-error) options=(--master 'local-cluster[2,1,1024]') ;;
+  # With the default pool, 25.04's executor never finishes its exit: see docs/spark.md.
+  fatal-error) options=(--master 'local-cluster[2,1,1024]' --conf spark.rapids.memory.gpu.pool=ARENA) ;;
   fatal-in-allocation) options=(--master 'local-cluster[2,1,1024]' --conf spark.rapids.memory.gpu.pool=NONE) ;;
   *) echo "$usage" >&2; exit 2 ;;
 esac
