@@ -1,5 +1,7 @@
 package io.cufaultinj.testing;
 
+import io.cufaultinj.internal.Native;
+import io.cufaultinj.plugin.SparkGuard;
 import java.io.File;
 import java.io.IOException;
 import java.io.NotSerializableException;
@@ -82,7 +84,8 @@ public final class ChildJvm {
    * Runs the body and waits for the child to end. A failure of the body is a result, not an error.
    *
    * @throws AssertionError if a rule in the child never fired, unless it has {@code mayNotFire} or a
-   *     {@code percent} of 0; or if the child ran out of time, and was killed
+   *     {@code percent} of 0; if the injector's own exception, such as a refused rule, ended the body; or if the
+   *     child ran out of time, and was killed
    * @throws IllegalArgumentException if the body captures something that cannot be serialised
    */
   public ChildResult run(Body body) {
@@ -118,10 +121,20 @@ public final class ChildJvm {
     }
     ChildResult result = new ChildResult(child.waitFor(), files, loader);
     String failure = ended ? RuleLedger.neverFired(result.settings()) : "Out of time after " + timeout + ".";
+    Throwable thrown = result.exception().orElse(null);
+    if (thrown != null && isRefusal(thrown)) {
+      failure = "The injector refused: " + thrown.getMessage() + ".";
+    }
     if (failure != null) {
-      throw new AssertionError(failure + " " + result, result.exception().orElse(null));
+      throw new AssertionError(failure + " " + result, thrown);
     }
     return result;
+  }
+
+  /** The injector's own exceptions end a child with the same status as the failure that a test may expect. */
+  private static boolean isRefusal(Throwable thrown) {
+    return Arrays.stream(thrown.getStackTrace()).limit(2).map(StackTraceElement::getClassName)
+        .anyMatch(name -> name.equals(Native.class.getName()) || name.equals(SparkGuard.class.getName()));
   }
 
   private ProcessBuilder command(ChildFiles files, ClassLoader loader) throws URISyntaxException {

@@ -2,6 +2,7 @@ package io.cufaultinj.testing;
 
 import static java.nio.file.StandardOpenOption.APPEND;
 
+import io.cufaultinj.FaultInjector;
 import io.cufaultinj.RuleCount;
 import io.cufaultinj.internal.Native;
 import java.io.IOException;
@@ -22,6 +23,7 @@ final class ChildMain {
       Object[] labelAndBody = (Object[]) Serial.read(files.body, ClassLoader.getSystemClassLoader());
       watchRules((String) labelAndBody[0], files);
       ((ChildJvm.Body) labelAndBody[1]).run();
+      FaultInjector.injectionCount(); // Throws why a Spark executor could not arm.
     } catch (Throwable thrown) {
       status = 1;
       thrown.printStackTrace();

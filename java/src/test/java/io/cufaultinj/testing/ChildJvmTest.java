@@ -11,6 +11,7 @@ import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import io.cufaultinj.FaultInjector;
 import io.cufaultinj.FaultRule;
 import io.cufaultinj.fixture.Cuda;
+import io.cufaultinj.internal.Native;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Optional;
@@ -39,6 +40,13 @@ class ChildJvmTest {
     assertEquals(2, child.injectionCount("oom"));
     assertEquals(Optional.of("ChildJvmTest.givesBackOutputCountsAndLabelledEvents"), child.events().get(1).label());
     assertRefused(IllegalArgumentException.class, "[oom]", () -> child.injectionCount("absent"));
+  }
+
+  @Test
+  void aRefusalIsNotMistakenForTheFailureThatATestExpects() {
+    assertRefused(AssertionError.class, "@aloc", () -> CHILD.run(() -> FaultInjector.setRule(OOM.call("@aloc"))));
+    assertRefused(AssertionError.class, "executor 3 cannot inject",
+        () -> CHILD.run(() -> Native.request("fail", "executor", "3", "message", "CUPTI is missing")));
   }
 
   @Test
