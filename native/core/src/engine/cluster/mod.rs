@@ -74,7 +74,7 @@ impl State {
             _ if matches!(rule.origin, Origin::Driver(_)) => return Ok(()),
             (Role::Standalone, Some(key)) => format!(
                 "{key:?} needs Spark's plugin: add io.cufaultinj.plugin.FaultInjectorPlugin to \
-                 spark.plugins"
+                 spark.plugins, and start the SparkContext before setting the rule"
             ),
             (Role::Local | Role::Driver, _) if spec.during_startup && self.starts_late => {
                 "\"duringStartup\" needs FaultInjectorPlugin to come first in spark.plugins".into()

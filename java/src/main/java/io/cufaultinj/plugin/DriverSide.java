@@ -2,10 +2,12 @@ package io.cufaultinj.plugin;
 
 import com.codahale.metrics.Gauge;
 import com.codahale.metrics.MetricRegistry;
+import io.cufaultinj.internal.ContextConfig;
 import io.cufaultinj.internal.Json;
 import io.cufaultinj.internal.Native;
 import java.util.Collections;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.ToLongFunction;
 import org.apache.spark.SparkContext;
 import org.apache.spark.SparkFiles;
@@ -18,17 +20,30 @@ import org.slf4j.LoggerFactory;
 final class DriverSide implements DriverPlugin {
   private static final Logger LOG = LoggerFactory.getLogger(FaultInjectorPlugin.class);
 
+  /** Spark does not shut a plugin down if a later one fails to start. */
+  private static final AtomicReference<DriverSide> RUNNING = new AtomicReference<>();
+
   private Settings settings;
   private volatile boolean loaded;
   private String lastLogged;
 
+  /** No context is running, or another is starting. */
+  static void shutDownAbandoned() {
+    DriverSide abandoned = RUNNING.get();
+    if (abandoned != null) {
+      abandoned.shutdown();
+    }
+  }
+
   @Override
   public Map<String, String> init(SparkContext spark, PluginContext context) {
+    shutDownAbandoned();
     settings = new Settings(key -> context.conf().get(key, ""));
     String config = settings.get(Settings.CONFIG);
     try {
       Native.request("threadId");
       loaded = true;
+      RUNNING.set(this);
     } catch (IllegalStateException e) {
       if (!config.isEmpty()) {
         throw e;
@@ -41,7 +56,7 @@ final class DriverSide implements DriverPlugin {
       Native.request("setRole", "role", settings.isLocal() ? "local" : "driver", "first", settings.pluginIsFirst(),
           "files", SparkFiles.getRootDirectory());
       if (!config.isEmpty()) {
-        Native.request("loadConfig", "path", config);
+        ContextConfig.start(config);
       }
     } catch (RuntimeException e) {
       shutdown(); // Spark does not call it after a failed init
@@ -91,7 +106,8 @@ final class DriverSide implements DriverPlugin {
 
   @Override
   public void shutdown() {
-    if (loaded) {
+    if (RUNNING.compareAndSet(this, null)) {
+      ContextConfig.stop();
       Native.request("setRole", "role", "idle", "first", settings.pluginIsFirst());
     }
   }

@@ -22,6 +22,7 @@ public final class SparkGuard {
     static void check() {
       SparkEnv env = SparkEnv.get();
       if (env == null) {
+        DriverSide.shutDownAbandoned();
         // spark-submit passes its settings as properties: the rule is meant for the context to come.
         Settings submitted = new Settings(key -> System.getProperty(key, ""));
         if (submitted.hasPlugin()) {
@@ -38,6 +39,7 @@ public final class SparkGuard {
             + " its executors: start Spark with --conf spark.plugins=" + Settings.PLUGIN);
       }
       // An earlier SparkContext in this process may have had the plugin.
+      DriverSide.shutDownAbandoned();
       Native.request("setRole", "role", "standalone");
     }
   }

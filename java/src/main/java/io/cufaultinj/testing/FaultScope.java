@@ -1,9 +1,13 @@
 package io.cufaultinj.testing;
 
 import io.cufaultinj.FaultInjector;
+import io.cufaultinj.FaultRule;
 import io.cufaultinj.RuleCount;
+import io.cufaultinj.RuleHandle;
+import io.cufaultinj.internal.ContextConfig;
 import io.cufaultinj.internal.Native;
 import io.cufaultinj.internal.RuleWatcher;
+import java.util.Arrays;
 import java.util.List;
 
 /**
@@ -18,8 +22,11 @@ public final class FaultScope implements AutoCloseable {
   private final FaultScope outer = innermost;
   private final RuleLedger ledger;
   private final Long memoryLimit = memoryLimit();
+  private final ContextConfig contextAtStart = ContextConfig.running();
   private final String label;
   private final boolean wholeTest;
+  /** A refused rule, or what failed a part. The test may have caught it. */
+  private volatile Throwable earlierFailure;
   private boolean closed;
 
   private FaultScope(String label, boolean wholeTest) {
@@ -47,65 +54,93 @@ public final class FaultScope implements AutoCloseable {
     return scope == null ? null : scope.label;
   }
 
+  /** As {@link FaultInjector#setRule(FaultRule)}, but a refusal fails the test even if the test catches it. */
+  public RuleHandle setRule(FaultRule rule) {
+    try {
+      return FaultInjector.setRule(rule);
+    } catch (RuntimeException e) {
+      earlierFailure = e;
+      throw e;
+    }
+  }
+
   /**
-   * Cleans up after a body that succeeded.
+   * Cleans up after a body that succeeded. A test may expect a part of it to throw, so what fails such a part
+   * also fails the test when it ends.
    *
    * @throws AssertionError if a rule never fired, unless it has {@code mayNotFire} or a {@code percent} of 0
    * @throws IllegalStateException if a Spark executor could not arm
    */
   @Override
   public void close() {
-    if (!closed) {
-      verify(settle(cleanUp()));
+    Throwable failure = end();
+    if (failure == null) {
+      return;
     }
+    // A new one: the earlier may still be on its way out, and cannot suppress itself.
+    if (failure == earlierFailure) {
+      throw new AssertionError("earlier in this test: " + failure);
+    }
+    if (failure instanceof AssertionError) {
+      throw (AssertionError) failure;
+    }
+    throw (IllegalStateException) failure;
   }
 
-  /**
-   * Cleans up after a body that threw. What {@link #close} would throw is added to that failure as suppressed.
-   * A test may expect a part of it to fail, so the rules of such a part are checked again when the test ends.
-   */
+  /** Cleans up after a body that threw. What {@link #close} would throw is added to that failure as suppressed. */
   public void closeAfter(Throwable failure) {
-    if (!closed) {
-      List<RuleCount> counts = cleanUp();
-      try {
-        verify(wholeTest ? settle(counts) : counts);
-      } catch (AssertionError | IllegalStateException e) {
-        failure.addSuppressed(e);
-      }
+    Throwable own = end();
+    if (own != null && own != failure && !Arrays.asList(failure.getSuppressed()).contains(own)) {
+      failure.addSuppressed(own);
     }
   }
 
+  /** Returns why this scope fails, or null. */
+  private Throwable end() {
+    if (closed) {
+      return null;
+    }
+    Throwable own = verify(cleanUp());
+    Throwable failure = earlierFailure == null ? own : earlierFailure;
+    if (failure != null && !wholeTest && outer != null) {
+      outer.earlierFailure = failure;
+    }
+    return failure;
+  }
+
+  /** Returns the rules that this scope answers for. */
   private List<RuleCount> cleanUp() {
     closed = true;
     innermost = outer;
     RuleWatcher.STACK.remove(ledger);
     ledger.readAll();
-    for (RuleCount count : ledger.counts()) {
+    ContextConfig context = ContextConfig.running();
+    List<RuleCount> counts = ledger.counts();
+    counts.removeIf(count -> context.ruleIds.contains(count.id()));
+    for (RuleCount count : counts) {
       Native.request("removeRule", "name", count.name(), "id", count.id());
     }
     // A limit from outside that the body dropped stays dropped, like a rule that it removed.
     Long limit = memoryLimit();
-    if (limit != null && !limit.equals(memoryLimit)) {
-      Native.request("setMemoryLimit", "size", memoryLimit);
+    Long outside = context != contextAtStart && context.memoryLimit != null ? context.memoryLimit : memoryLimit;
+    if (limit != null && !limit.equals(outside)) {
+      Native.request("setMemoryLimit", "size", outside);
     }
     FaultInjector.setLabel(currentLabel());
-    return ledger.counts();
-  }
-
-  /** Spares the scopes around this one from reporting these rules again. */
-  private List<RuleCount> settle(List<RuleCount> counts) {
     for (FaultScope scope = outer; scope != null; scope = scope.outer) {
       scope.ledger.ignore(counts);
     }
     return counts;
   }
 
-  private static void verify(List<RuleCount> counts) {
-    FaultInjector.injectionCount(); // Throws why an executor could not arm, which says more than "never fired".
-    String failure = RuleLedger.neverFired(counts);
-    if (failure != null) {
-      throw new AssertionError(failure);
+  private static Throwable verify(List<RuleCount> counts) {
+    try {
+      FaultInjector.injectionCount();
+    } catch (IllegalStateException e) {
+      return e; // Why an executor could not arm says more than "never fired".
     }
+    String neverFired = RuleLedger.neverFired(counts);
+    return neverFired == null ? null : new AssertionError(neverFired);
   }
 
   private static Long memoryLimit() {

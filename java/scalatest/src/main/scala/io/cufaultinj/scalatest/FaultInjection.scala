@@ -1,7 +1,7 @@
 package io.cufaultinj.scalatest
 
 import io.cufaultinj.testing.{ChildJvm, ChildResult, FaultScope}
-import io.cufaultinj.{FaultInjector, FaultRule, RuleHandle}
+import io.cufaultinj.{FaultRule, RuleHandle}
 import org.scalatest.{Exceptional, Outcome, TestSuite, TestSuiteMixin}
 
 /** Faults for a ScalaTest suite.
@@ -38,8 +38,10 @@ trait FaultInjection extends TestSuiteMixin { this: TestSuite =>
   def withFault[T](rule: FaultRule)(body: => T): T = withFaultHandle(rule)(_ => body)
 
   /** As `withFault`, giving `body` the handle through which it can read the counts. */
-  def withFaultHandle[T](rule: FaultRule)(body: RuleHandle => T): T =
-    closing(FaultScope.open())(body(FaultInjector.setRule(rule)))
+  def withFaultHandle[T](rule: FaultRule)(body: RuleHandle => T): T = {
+    val scope = FaultScope.open()
+    closing(scope)(body(scope.setRule(rule)))
+  }
 
   /** The runner behind `inChildJvm`. Override it to add options, variables or a timeout. */
   def childJvm: ChildJvm = ChildJvm.create()

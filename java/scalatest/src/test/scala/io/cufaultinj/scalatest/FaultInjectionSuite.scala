@@ -53,6 +53,11 @@ class FaultInjectionSuite extends AnyFunSuite with FaultInjection {
     assert(outcome.contains("never fired"))
   }
 
+  test("catching the kit's own failure does not hide it") {
+    assert(outcomeOf(kit => intercept[Throwable](kit.withFault(oom)(()))).contains("never fired"))
+    assert(outcomeOf(kit => intercept[Exception](kit.withFault(FaultRule.on("@aloc"))(()))).contains("@aloc"))
+  }
+
   test("mayNotFire and percent 0 pass") {
     assert(outcomeOf(_.withFault(oom.mayNotFire())(())) == "succeeded")
     assert(outcomeOf(_.withFault(oom.percent(0))(())) == "succeeded")

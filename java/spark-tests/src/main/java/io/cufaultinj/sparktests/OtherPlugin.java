@@ -2,8 +2,10 @@ package io.cufaultinj.sparktests;
 
 import io.cufaultinj.fixture.Cuda;
 import java.io.IOException;
+import java.util.Collections;
 import java.util.Map;
 import java.util.concurrent.Semaphore;
+import org.apache.spark.SparkContext;
 import org.apache.spark.TaskFailedReason;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
@@ -14,6 +16,8 @@ import org.apache.spark.api.plugin.SparkPlugin;
 public final class OtherPlugin implements SparkPlugin {
   /** On the driver: ends {@link #jamDriver}. */
   static final Semaphore UNJAM = new Semaphore(0);
+  /** With this setting, the driver's side fails to start. */
+  static final String REFUSE = "spark.otherPlugin.refuse";
 
   private static volatile PluginContext executor;
   private static volatile int startupStatus;
@@ -31,6 +35,14 @@ public final class OtherPlugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
     return new DriverPlugin() {
+      @Override
+      public Map<String, String> init(SparkContext spark, PluginContext context) {
+        if (context.conf().contains(REFUSE)) {
+          throw new IllegalStateException(REFUSE);
+        }
+        return Collections.emptyMap();
+      }
+
       @Override
       public Object receive(Object message) {
         UNJAM.acquireUninterruptibly();

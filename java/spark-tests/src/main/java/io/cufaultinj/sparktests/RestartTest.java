@@ -70,6 +70,14 @@ class RestartTest extends Base {
   }
 
   @Test
+  void rulesActHereAfterAnotherPluginHasStoppedAContextFromStarting() {
+    SparkConf conf = Session.conf(Session.ONE_EXECUTOR, Session.OURS, Session.OTHER).set(OtherPlugin.REFUSE, "true");
+    assertRefused(OtherPlugin.REFUSE, () -> new Session(conf));
+    FaultInjector.setRule(OOM);
+    assertEquals(OUT_OF_MEMORY, Cuda.allocate(MIB));
+  }
+
+  @Test
   void aBadConfigStopsTheContext(@TempDir Path scratch) throws Exception {
     SparkConf conf = Session.conf(Session.LOCAL, Session.OURS)
         .set("spark.cufaultinj.config", Machine.write(scratch.resolve("bad.json"), "{'rules': [{'call': '@aloc'}]}"));
