@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Serialize;
 
 use super::cluster::Role;
-use super::rule::Origin;
+use super::rule::{Origin, Rule};
 use super::{Count, Counts, Engine, State, lock};
 use crate::catalogue::FnSet;
 use crate::error::unknown;
@@ -38,13 +38,9 @@ impl Engine {
         self.update(|settings, state| {
             let rule = state.compile(spec, Origin::Api, &settings.role)?;
             let count = rule.tally.read();
-            let is_set = state.history.find(rule.name(), None).is_some();
-            match settings
-                .rules
-                .iter_mut()
-                .filter(|_| is_set)
-                .find(|old| old.name() == rule.name())
-            {
+            let earlier = state.history.find(rule.name(), None);
+            let is_it = |old: &Rule, earlier| Arc::ptr_eq(&old.tally, earlier);
+            match earlier.and_then(|it| settings.rules.iter_mut().find(|old| is_it(old, it))) {
                 Some(old) => *old = rule,
                 None => settings.rules.push(rule),
             }

@@ -75,7 +75,7 @@ impl Lane {
             [position] if !inherits => plan.rule(position),
             _ => return self.decide_in_order(call, above, may_fire),
         };
-        if above.is_some_and(|above| !rule.sees_beneath(above.function))
+        if above.is_some_and(|above| !rule.reach.sees_beneath(above.function))
             || !(rule.filters.is_empty() || passes_alone(rule, call, self.task.as_ref()))
         {
             return None;
@@ -118,7 +118,8 @@ impl Lane {
                 break;
             };
             let rule = plan.rule(position);
-            let visible = from_above || above.is_none_or(|above| rule.sees_beneath(above.function));
+            let visible =
+                from_above || above.is_none_or(|above| rule.reach.sees_beneath(above.function));
             if !visible || !passes(rule, call, self.task.as_ref(), &stack) {
                 continue;
             }

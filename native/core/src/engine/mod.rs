@@ -8,8 +8,10 @@ pub mod cluster;
 mod control;
 mod file;
 mod filter;
+mod index;
 mod lane;
 mod plan;
+mod reach;
 mod rule;
 mod shot;
 mod tally;
@@ -21,6 +23,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use arc_swap::ArcSwap;
 use rand::TryRng;
+use rustc_hash::FxHashSet;
 
 pub use self::call::Call;
 use self::cluster::{Claims, Role};
@@ -60,6 +63,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[derive(Default)]
 struct State {
     history: History,
+    reaches: reach::Reaches,
     last_id: u64,
     /// The process that last changed the settings. A forked child did not set its parent's rules.
     pid: u32,
@@ -73,7 +77,7 @@ struct State {
 impl State {
     fn compile(&mut self, spec: RuleSpec, origin: Origin, role: &Role) -> Result<Arc<Rule>, Error> {
         self.last_id += 1;
-        let rule = Rule::new(spec, origin, self.last_id)?;
+        let rule = Rule::new(spec, origin, self.last_id, &mut self.reaches)?;
         self.cluster.admit(&rule, role)?;
         Ok(Arc::new(rule))
     }
@@ -139,7 +143,7 @@ impl Engine {
         state: &mut State,
         change: impl FnOnce(&mut Settings, &mut State) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (old, known_ids) = (self.plan(), state.last_id);
+        let old = self.plan();
         let mut settings = old.settings.clone();
         let result = change(&mut settings, state)?;
         if settings.rules.len() > MAX_RULES {
@@ -157,7 +161,7 @@ impl Engine {
         log::set_max_level(new.settings.log_level.filter());
         self.plan.store(Arc::clone(&new));
         self.generation.store(new.generation, Release);
-        state.follow(&old, &new, known_ids);
+        state.follow(&old, &new);
         self.host.settle(&new);
         Ok(result)
     }
@@ -195,19 +199,15 @@ impl Engine {
 }
 
 impl State {
-    /// Brings the history up to a newly published plan. Rules past `known_ids` are new.
-    fn follow(&mut self, old: &Plan, new: &Plan, known_ids: u64) {
+    /// Brings the history up to a newly published plan.
+    fn follow(&mut self, old: &Plan, new: &Plan) {
         let Settings { rules, seed, .. } = &new.settings;
-        rules
-            .iter()
-            .for_each(|rule| rule.tally.planned.store(new.generation, Relaxed));
-        for rule in &old.settings.rules {
-            if rule.tally.planned.load(Relaxed) != new.generation {
-                self.history.retire(&rule.tally);
-                self.cluster.retire(rule);
-            }
+        let (before, after) = differing(&old.settings.rules, rules);
+        for rule in missing(before, after) {
+            self.history.retire(&rule.tally);
+            self.cluster.retire(rule);
         }
-        for rule in rules.iter().filter(|rule| rule.tally.id > known_ids) {
+        for rule in missing(after, before) {
             self.history.add(&rule.tally);
             log::debug!(
                 "set {}",
@@ -220,4 +220,24 @@ impl State {
         self.cluster.version += 1;
         self.pid = std::process::id();
     }
+}
+
+/// The two lists without their common start and end.
+fn differing<'a>(a: &'a [Arc<Rule>], b: &'a [Arc<Rule>]) -> (&'a [Arc<Rule>], &'a [Arc<Rule>]) {
+    let same = |(a, b): &(&Arc<Rule>, &Arc<Rule>)| Arc::ptr_eq(a, b);
+    let start = a.iter().zip(b).take_while(same).count();
+    let (a, b) = (&a[start..], &b[start..]);
+    let end = a.iter().rev().zip(b.iter().rev()).take_while(same).count();
+    (&a[..a.len() - end], &b[..b.len() - end])
+}
+
+/// Those of `rules` that `others` lacks.
+fn missing<'a>(
+    rules: &'a [Arc<Rule>],
+    others: &[Arc<Rule>],
+) -> impl Iterator<Item = &'a Arc<Rule>> {
+    let others: FxHashSet<_> = others.iter().map(Arc::as_ptr).collect();
+    rules
+        .iter()
+        .filter(move |rule| !others.contains(&Arc::as_ptr(rule)))
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Call;
 use super::cluster::Role;
+use super::index::Index;
 use super::rule::{Origin, Rule};
 use crate::catalogue::{self, Api, FnId, FnSet, Group};
 use crate::config::LogLevel;
@@ -31,9 +32,13 @@ impl Settings {
     fn arms(&self, rule: &Rule) -> bool {
         let own =
             matches!(self.role, Role::Executor(_)) && !matches!(rule.origin, Origin::Driver(_));
-        let held = rule.tally.id < self.held_below && !rule.spec.during_startup && !own;
-        let executor = rule.spec.executor.as_deref();
-        rule.env_holds && !held && executor.is_none_or(|id| Some(id) == self.role.executor())
+        let held = self.held_below != 0
+            && rule.tally.id < self.held_below
+            && !rule.spec.during_startup
+            && !own;
+        let elsewhere = rule.is_special
+            && (rule.spec.executor.as_deref()).is_some_and(|id| Some(id) != self.role.executor());
+        rule.env_holds && !held && !elsewhere
     }
 }
 
@@ -42,7 +47,7 @@ impl Settings {
 pub struct Slot {
     /// The generation since which the function has been watched without a break; 0 if it is not.
     since: u64,
-    /// Its rules, as a range of `Plan::index`.
+    /// Its rules, as a range of `Index::positions`.
     start: u32,
     end: u32,
     /// For a runtime call: an earlier rule names the driver call beneath, so to keep the order
@@ -69,8 +74,8 @@ pub struct Plan {
     /// The seed of this process's draws.
     pub(super) seed: u64,
     slots: Box<[Slot; FnId::COUNT]>,
-    /// Positions in `settings.rules`, in order within each slot.
-    index: Vec<u16>,
+    /// Of the armed rules among `settings.rules`.
+    index: Index,
     watched: FnSet,
     real_exceptions: bool,
     ledger: Option<Arc<Ledger>>,
@@ -103,7 +108,7 @@ impl Plan {
                 .try_into()
                 .ok()
                 .expect("the length is right"),
-            index: Vec::new(),
+            index: Index::default(),
             watched: FnSet::default(),
             real_exceptions: false,
             ledger: None,
@@ -139,61 +144,44 @@ impl Plan {
         plan
     }
 
-    /// A counting sort of the armed rules by function.
     fn index_rules(&mut self) {
         let rules = self.settings.rules.iter().zip(0..);
-        let armed: Vec<_> = rules.filter(|(rule, _)| self.settings.arms(rule)).collect();
-        for (rule, _) in &armed {
-            rule.calls
-                .iter()
-                .for_each(|id| self.slots[id.index()].end += 1);
-            rule.above.iter().for_each(|above| self.watched |= above);
-            self.real_exceptions |= rule.spec.fault.exception_code().is_some();
+        let armed = rules.filter(|(rule, _)| self.settings.arms(rule));
+        let (index, parts) = Index::new(armed.map(|(rule, position)| {
+            self.real_exceptions |= rule.is_special && rule.spec.fault.exception_code().is_some();
+            (&rule.reach, position)
+        }));
+        for (slot, part) in self.slots.iter_mut().zip(parts) {
+            (slot.start, slot.end) = (part.start, part.end);
         }
-        let mut total = 0;
-        for slot in self.slots.iter_mut() {
-            let count = slot.end;
-            (slot.start, slot.end) = (total, total);
-            total += count;
-        }
-        self.index = vec![0; total as usize];
-        for (rule, position) in armed {
-            for id in &rule.calls {
-                let slot = &mut self.slots[id.index()];
-                self.index[slot.end as usize] = position;
-                slot.end += 1;
-            }
-        }
+        index
+            .reaches
+            .iter()
+            .for_each(|(reach, _)| self.watched |= &reach.above);
+        self.index = index;
     }
 
     fn defer_for_order(&mut self) {
-        let mut members: [[Vec<FnId>; 2]; Group::ALL.len()] = Default::default();
-        for id in (0..FnId::COUNT)
-            .map(FnId::from_index)
-            .filter(|&id| self.slot(id).has_rules())
-        {
-            if let Some(group) = id.info().group {
-                members[group as usize][usize::from(id.api() == Api::Runtime)].push(id);
-            }
-        }
-        for [drivers, runtimes] in members {
-            let mut group_is_watched = false;
-            for runtime in runtimes {
-                let last = self.positions(runtime).last().copied().unwrap_or(0);
-                let earlier = |&driver| {
-                    self.positions(driver)
-                        .iter()
-                        .take_while(move |&&p| p < last)
-                };
-                if drivers
-                    .iter()
-                    .flat_map(earlier)
-                    .any(|&p| self.rule(p).sees_beneath(runtime))
-                {
-                    self.slots[runtime.index()].deferred = true;
-                    if !std::mem::replace(&mut group_is_watched, true) {
-                        self.watched.extend(beneath(runtime));
-                    }
+        let mut watched_groups = [false; Group::ALL.len()];
+        let functions = (0..FnId::COUNT).map(FnId::from_index);
+        for runtime in functions.filter(|id| id.api() == Api::Runtime) {
+            let Some(&last) = self.positions(runtime).last() else {
+                continue;
+            };
+            let Some(group) = runtime.info().group else {
+                continue;
+            };
+            let mut earlier = self
+                .index
+                .reaches
+                .iter()
+                .take_while(|(_, first)| *first < last);
+            if earlier
+                .any(|(reach, _)| reach.has_driver_call_in(group) && reach.sees_beneath(runtime))
+            {
+                self.slots[runtime.index()].deferred = true;
+                if !std::mem::replace(&mut watched_groups[group as usize], true) {
+                    self.watched.extend(beneath(runtime));
                 }
             }
         }
@@ -207,7 +195,7 @@ impl Plan {
     #[inline]
     pub(super) fn positions(&self, function: FnId) -> &[u16] {
         let slot = self.slot(function);
-        &self.index[slot.start as usize..slot.end as usize]
+        &self.index.positions[slot.start as usize..slot.end as usize]
     }
 
     #[inline]
@@ -228,14 +216,10 @@ impl Plan {
 
     /// The name of an armed rule all of whose calls are among `lost`, if there is one.
     pub fn rule_within(&self, lost: &FnSet) -> Option<&str> {
-        let mut armed = self
-            .settings
-            .rules
-            .iter()
-            .filter(|rule| self.settings.arms(rule));
-        armed
-            .find(|rule| rule.calls.iter().all(|&id| lost.contains(id)))
-            .map(|rule| rule.name())
+        let mut reaches = self.index.reaches.iter();
+        let (_, first) =
+            reaches.find(|(reach, _)| reach.calls.iter().all(|id| lost.contains(id)))?;
+        Some(self.rule(*first).name())
     }
 
     pub fn has_real_exceptions(&self) -> bool {

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::filter::Filter;
+use super::reach::{Reach, Reaches};
 use super::tally::Tally;
 use super::trigger::Trigger;
-use crate::catalogue::{Api, FnId, FnSet};
 use crate::{Error, RuleSpec};
 
 /// Who set a rule, and so who may replace it.
@@ -25,13 +25,12 @@ pub(super) struct Rule {
     pub event_spec: Arc<RuleSpec>,
     pub origin: Origin,
     pub tally: Arc<Tally>,
-    /// Where the rule matches.
-    pub calls: Box<[FnId]>,
-    /// The runtime calls under which it leaves driver calls alone: those that it matches, since
-    /// an application call is one match, and those in `except`.
-    pub above: Option<Box<FnSet>>,
+    pub reach: Arc<Reach>,
     pub filters: Vec<Filter>,
     pub trigger: Trigger,
+    /// Whether it names an executor or raises a real exception: few rules do, and a plan need
+    /// look no further into the others.
+    pub is_special: bool,
     /// Whether the `env` filter holds in this process.
     pub env_holds: bool,
     starts: Option<Instant>,
@@ -44,16 +43,18 @@ pub(super) struct Rule {
 }
 
 impl Rule {
-    pub fn new(spec: RuleSpec, origin: Origin, id: u64) -> Result<Self, Error> {
+    pub fn new(
+        spec: RuleSpec,
+        origin: Origin,
+        id: u64,
+        reaches: &mut Reaches,
+    ) -> Result<Self, Error> {
         let calls = spec.check().map_err(Error::Invalid)?;
         let mut spec = spec.canonical();
         let name = spec.name.take().unwrap_or_else(|| spec.made_up_name(id));
         spec.name = Some(name.clone());
 
-        let mut above = spec.excepted();
-        above |= &calls;
-        let above: FnSet = above.iter().filter(|id| id.api() == Api::Runtime).collect();
-        let nests = !above.is_empty() && calls.iter().any(|id| id.api() == Api::Driver);
+        let spec = Arc::new(spec);
         let wait = Duration::from_millis(spec.after_millis);
         Ok(Self {
             origin,
@@ -63,8 +64,8 @@ impl Rule {
                 must_fire: spec.must_fire(),
                 ..Tally::default()
             }),
-            calls: calls.iter().collect(),
-            above: nests.then(|| Box::new(above)),
+            reach: reaches.share(&spec, calls),
+            is_special: spec.executor.is_some() || spec.fault.exception_code().is_some(),
             filters: Filter::of(&spec),
             trigger: Trigger::new(&spec),
             env_holds: spec
@@ -75,24 +76,19 @@ impl Rule {
             stuck: Mutex::new(false),
             spent: AtomicBool::new(false),
             reported: AtomicU64::new(0),
-            event_spec: Arc::new(RuleSpec {
-                matches: None,
-                ..spec.clone()
-            }),
-            spec: Arc::new(spec),
+            event_spec: match spec.matches {
+                Some(_) => Arc::new(RuleSpec {
+                    matches: None,
+                    ..RuleSpec::clone(&spec)
+                }),
+                None => Arc::clone(&spec),
+            },
+            spec,
         })
     }
 
     pub fn name(&self) -> &str {
         &self.tally.name
-    }
-
-    /// Whether the rule may match the driver calls that this runtime call makes.
-    #[inline]
-    pub fn sees_beneath(&self, runtime: FnId) -> bool {
-        self.above
-            .as_ref()
-            .is_none_or(|above| !above.contains(runtime))
     }
 
     pub fn has_started(&self) -> bool {

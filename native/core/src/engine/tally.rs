@@ -46,8 +46,6 @@ pub(super) struct Tally {
     /// Injections made or about to be, held against `times`.
     pub reserved: AtomicU64,
     pub retired: AtomicBool,
-    /// The generation of the latest plan that has the rule.
-    pub planned: AtomicU64,
 }
 
 /// Takes one off, unless a reset came in between.
