@@ -77,6 +77,8 @@ pub(crate) struct Journal {
     pub file: Option<EventsFile>,
     /// The command line's and the test kit's own copies.
     pub tee: Vec<EventsFile>,
+    /// The process is ending.
+    pub closed: bool,
     second: Option<(Instant, u32)>,
     unlogged: u64,
 }

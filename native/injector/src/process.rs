@@ -134,6 +134,7 @@ static AT_EXIT: extern "C" fn() = at_exit;
 extern "C" fn at_exit() {
     let Some(engine) = ENGINE.get() else { return };
     thread::with(|_| {
+        engine.close();
         let report = engine.exit_report();
         if !job::finish(engine) {
             report.iter().for_each(say);

@@ -59,11 +59,14 @@ impl RuleSpec {
     /// The smallest call that can match, by `minBytes` and by what the fault needs.
     pub(crate) fn least_bytes(&self) -> Option<u64> {
         let for_fault = match self.fault {
-            Fault::Corrupt => Some(self.bits.unwrap_or(1).div_ceil(8)),
-            Fault::Short => Some(self.bytes.map_or(2, |size| size.0.saturating_add(1))),
-            _ => None,
+            Fault::Corrupt => self.bits.unwrap_or(1).div_ceil(8),
+            Fault::Short => self.bytes.map_or(2, |size| size.0.saturating_add(1)),
+            _ => 0,
         };
-        self.min_bytes.map(|size| size.0).max(for_fault)
+        let least = self
+            .min_bytes
+            .map_or(for_fault, |size| size.0.max(for_fault));
+        (least > 0).then_some(least)
     }
 
     pub(crate) fn place_hash(&self) -> Option<u64> {

@@ -185,10 +185,22 @@ impl Engine {
         }
     }
 
-    fn record(&self, tally: &Tally, event: Event) {
+    /// Ends injections for good, once the event that is being written is whole. A process that
+    /// exits would cut another thread's line short.
+    pub fn close(&self) {
+        lock(&self.journal).closed = true;
+    }
+
+    /// Counts and records an injection, unless the process is ending.
+    fn record(&self, tally: &Tally, event: Event) -> bool {
+        let mut journal = lock(&self.journal);
+        if journal.closed {
+            return false;
+        }
         tally.injected.fetch_add(1, Relaxed);
         self.injected.fetch_add(1, Relaxed);
-        lock(&self.journal).record(event);
+        journal.record(event);
+        true
     }
 
     fn unrecord(&self, tally: &Tally) {

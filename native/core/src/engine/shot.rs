@@ -101,7 +101,9 @@ impl Shot {
         {
             return false;
         }
-        engine.record(&rule.tally, event);
+        if !engine.record(&rule.tally, event) {
+            return false;
+        }
         stuck.into_iter().for_each(|mut stuck| *stuck = true);
         self.0.committed = true;
         true

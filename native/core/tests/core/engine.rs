@@ -196,3 +196,12 @@ fn rules_past_the_limit_are_refused() {
     ));
     assert_eq!(engine.rules().len(), MAX_RULES);
 }
+
+#[test]
+fn nothing_is_injected_once_the_process_is_ending() {
+    let engine = engine(&[r#"{"call": "@alloc"}"#]);
+    assert_eq!(hits(engine, 1), [1]);
+    engine.close();
+    assert!(hits(engine, 3).is_empty());
+    assert_eq!((engine.injected(), engine.events().len()), (1, 1));
+}

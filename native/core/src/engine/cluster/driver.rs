@@ -49,12 +49,9 @@ impl Engine {
                 spent: true,
             }));
         };
-        let granted = rule.spec.per_executor || rule.reserve();
+        let granted = (rule.spec.per_executor || rule.reserve()) && self.record(&rule.tally, event);
         let spent = is_spent(rule);
-        if granted {
-            self.record(&rule.tally, event);
-            state.cluster.version += u64::from(spent);
-        }
+        state.cluster.version += u64::from(granted && spent);
         Ok(encode(&Answer { granted, spent }))
     }
 
