@@ -3,8 +3,8 @@
  * Threads make CUDA calls, until CALLS are made or SECONDS are over, while the main thread sets,
  * replaces, removes and reloads rules and a memory limit. Each call must either take effect, or
  * fail with its rule's code and take none. With `steady` one rule stays throughout; with
- * `vanishing` there is often none, so that the CUPTI subscription comes and goes. Prints its
- * totals as JSON. */
+ * `vanishing` there is often none, and now and then the threads rest until the library has given
+ * the CUPTI subscription back. Prints its totals as JSON. */
 #include <cufaultinj.h>
 #include <pthread.h>
 #include <time.h>
@@ -13,7 +13,7 @@
 #include "kernel.h"
 #include "steps/api.h"
 
-enum { MAX_WORKERS = 64, WARM_UP_SHARE = 4 };
+enum { MAX_WORKERS = 64, WARM_UP_SHARE = 4, CYCLES_PER_REST = 8, REST_SECONDS = 50 };
 enum { NO_MEMORY = 2, NO_DEVICE = 100, NO_RESOURCES = 701, UNKNOWN = 999 };
 
 KERNEL(count_run, (int *, runs)) { *runs += 1; }
@@ -26,7 +26,7 @@ struct worker {
 
 static struct worker workers[MAX_WORKERS];
 static pthread_barrier_t ready;
-static int stopping;
+static int stopping, resting;
 
 static void require(int holds, const char *what, long value) {
   if (holds) return;
@@ -87,6 +87,7 @@ static void *work(void *argument) {
     launch(self);
     copy(self);
     count_devices(self);
+    while (__atomic_load_n(&resting, __ATOMIC_RELAXED)) usleep(1000);
   }
   status = cudaStreamSynchronize(0);
   require(!status, "cudaStreamSynchronize", status);
@@ -110,8 +111,8 @@ static void save_config(const char *rules) {
   require(!fclose(file) && !rename("next.json", "stress.json"), "cannot save the config", 0);
 }
 
-/* One change. The cycle ends with no rule but the steady one. */
-static void change_rules(long round) {
+/* One change. Returns whether it ends a cycle, which leaves no rule but the steady one. */
+static int change_rules(long round) {
   static const char *const rules[] = {
       RULE("alloc", "@alloc", 2),       RULE("launch", "cudaLaunchKernel", 701),
       RULE("free", "@free", 999),       RULE("alloc", "cudaMallocAsync", 2),
@@ -132,6 +133,20 @@ static void change_rules(long round) {
   } else {
     check(API(remove_rule)(names[phase - REMOVE]));
   }
+  return phase == CYCLE - 1;
+}
+
+/* The library keeps CUPTI while threads are busy. Rests them until another tool can subscribe. */
+static void hand_over_cupti(void) {
+  char *status = API(status)(), path[4096];
+  const char *cupti = strstr(status, "\"cupti\"");
+  require(cupti && sscanf(cupti, "\"cupti\":{\"path\":\"%4095[^\"]", path) == 1, status, 0);
+  API(free)(status);
+  __atomic_store_n(&resting, 1, __ATOMIC_RELAXED);
+  for (time_t start = time(NULL); step_subscribe(path); usleep(1000))
+    require(time(NULL) - start < REST_SECONDS, "the subscription was not given back", 0);
+  require(!step_unsubscribe(path), "cuptiUnsubscribe", 0);
+  __atomic_store_n(&resting, 0, __ATOMIC_RELAXED);
 }
 
 #define SUM(field, sum)                                                                            \
@@ -147,19 +162,23 @@ int main(int argc, char **argv) {
   pthread_barrier_init(&ready, NULL, threads + 1);
   for (int i = 0; i < threads; i++) pthread_create(&workers[i].thread, NULL, work, &workers[i]);
   pthread_barrier_wait(&ready);
-  if (!strcmp(argv[5], "steady"))
+  int steady = !strcmp(argv[5], "steady");
+  if (steady)
     check(API(set_rule)("{\"name\": \"steady\", \"call\": \"cudaGetDeviceCount\", \"every\": 100, "
                         "\"code\": 100}"));
   pthread_barrier_wait(&ready);
 
-  long changes = 0, warm_kib = 0;
+  long changes = 0, cycles = 0, handovers = 0, warm_kib = 0;
   for (time_t start = time(NULL);; changes++) {
     SUM(calls, so_far);
     long elapsed = time(NULL) - start;
     if (so_far >= most_calls || elapsed >= seconds) break;
     if (so_far <= most_calls / WARM_UP_SHARE && elapsed <= seconds / WARM_UP_SHARE)
       warm_kib = resident_kib();
-    change_rules(changes);
+    if (change_rules(changes) && !steady && cycles++ % CYCLES_PER_REST == 0) {
+      hand_over_cupti();
+      handovers++;
+    }
     usleep(changes % 97 ? 100 : 50000); /* now and then long enough for the file's watcher */
   }
   long end_kib = resident_kib();
@@ -172,8 +191,10 @@ int main(int argc, char **argv) {
   SUM(steady_failures, steady_failures);
   char *counts = API(counts)();
   printf("{\"calls\": %ld, \"failures\": %ld, \"steadyCalls\": %ld, \"steadyFailures\": %ld, "
-         "\"changes\": %ld, \"warmKiB\": %ld, \"endKiB\": %ld, \"counts\": %s}\n",
-         calls, failures, steady_calls, steady_failures, changes, warm_kib, end_kib, counts);
+         "\"changes\": %ld, \"handovers\": %ld, \"warmKiB\": %ld, \"endKiB\": %ld, "
+         "\"counts\": %s}\n",
+         calls, failures, steady_calls, steady_failures, changes, handovers, warm_kib, end_kib,
+         counts);
   API(free)(counts);
   return 0;
 }

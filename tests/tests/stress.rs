@@ -51,7 +51,9 @@ fn a_rule_that_stays_counts_every_call() {
 
 #[test]
 fn the_subscription_comes_and_goes() {
-    assert_eq!(stress("16", "vanishing")["steadyFailures"], 0);
+    let totals = stress("16", "vanishing");
+    assert_eq!(totals["steadyFailures"], 0);
+    assert!(totals["handovers"].as_u64().unwrap() > 0);
 }
 
 /// On few cores, 16 busy threads leave little time for changing the rules.
