@@ -1,7 +1,6 @@
 /* libcupti: one subscriber, whose callbacks are enabled one by one. */
 #include <pthread.h>
 
-#include "ids.h"
 #include "trace.h"
 
 enum { SUCCESS, INVALID_PARAMETER, MULTIPLE_SUBSCRIBERS = 39 };
@@ -57,23 +56,4 @@ EXPORT int cuptiUnsubscribe(struct subscriber *handle) {
   }
   pthread_mutex_unlock(&lock);
   return known ? SUCCESS : INVALID_PARAMETER;
-}
-
-#define CALL(name, version, id, ...) [id] = #name #version,
-#define TWIN(name, version, id, suffix, twin_version, twin_id, ...)                                \
-  [id] = #name #version, [twin_id] = #name #suffix #twin_version,
-static const char *const driver_names[DRIVER_IDS] = {
-#include <standin/driver_calls.h>
-};
-static const char *const runtime_names[RUNTIME_IDS] = {
-#include <standin/runtime_calls.h>
-    [ID_cudaGetErrorString] = "cudaGetErrorString_v3020",
-    [ID_cudaGetErrorName] = "cudaGetErrorName_v6050",
-};
-
-/* Knows only the functions that the stand-in has. */
-EXPORT int cuptiGetCallbackName(int domain, uint32_t id, const char **name) {
-  if (!name || id >= ids_in(domain)) return INVALID_PARAMETER;
-  *name = (domain == DRIVER ? driver_names : runtime_names)[id];
-  return *name ? SUCCESS : INVALID_PARAMETER;
 }

@@ -18,7 +18,7 @@
 enum domain { DRIVER = 1, RUNTIME = 2 };
 enum { DRIVER_IDS = 807, RUNTIME_IDS = 523 };
 
-/* CUpti_CallbackData */
+/* The start of CUpti_CallbackData. */
 struct callback_data {
   enum { API_ENTER, API_EXIT } site;
   const char *function_name;
@@ -27,8 +27,6 @@ struct callback_data {
   const char *symbol_name;
   CUcontext context;
   uint32_t context_uid;
-  uint64_t *correlation_data;
-  uint32_t correlation_id;
 };
 
 typedef void (*callback_fn)(void *user, int domain, uint32_t id, const struct callback_data *);
@@ -46,8 +44,6 @@ struct trace {
   enum domain domain;
   uint32_t id;
   struct callback_data data;
-  uint64_t correlation_data;
-  uint32_t outer_correlation_id;
 };
 
 EXPORT extern struct subscriber standin_subscriber;

@@ -3,22 +3,10 @@
 
 struct subscriber standin_subscriber;
 
-/* Shared by a reported call and those beneath it. */
-static __thread uint32_t correlation_id;
-
 /* As in CUPTI 13.0, a call whose callback is disabled midway stays open for good, and a thread
  * with too many open calls gets no more entries. */
 enum { MAX_OPEN_CALLS = 3 };
 static __thread int open_calls;
-
-/* Threads take ids in blocks, so that they do not contend. */
-static uint32_t next_correlation_id(void) {
-  enum { BLOCK = 4096 };
-  static atomic_uint taken;
-  static __thread uint32_t last;
-  if (last % BLOCK == 0) last = atomic_fetch_add(&taken, BLOCK);
-  return ++last;
-}
 
 static void report(struct trace *trace) {
   CUcontext context = standin_current_context();
@@ -29,10 +17,6 @@ static void report(struct trace *trace) {
 }
 
 void standin_enter(struct trace *trace) {
-  trace->outer_correlation_id = correlation_id;
-  if (!correlation_id) correlation_id = next_correlation_id();
-  trace->data.correlation_id = correlation_id;
-  trace->data.correlation_data = &trace->correlation_data;
   trace->data.site = API_ENTER;
   if (++open_calls <= MAX_OPEN_CALLS) report(trace);
 }
@@ -43,5 +27,4 @@ void standin_exit(struct trace *trace) {
                                      memory_order_relaxed);
   /* A callback that was disabled during the call loses its exit. */
   if (traced(trace->domain, trace->id)) report(trace);
-  correlation_id = trace->outer_correlation_id;
 }
