@@ -44,7 +44,7 @@ pub trait Host: Send + Sync {
     /// Starts to report the calls that `plan` watches, besides those reported already.
     fn arm(&self, plan: &Plan) -> Result<(), Error>;
 
-    /// `plan` is in force: stops reporting every other call.
+    /// `plan` is in force: stops reporting other calls, where that is safe.
     fn settle(&self, plan: &Plan);
 
     /// Hides these positions of the visible GPUs, unless they are hidden already.

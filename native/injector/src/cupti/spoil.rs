@@ -9,8 +9,8 @@ use crate::process;
 pub(super) struct Spoiled {
     /// The statuses by which the driver shows that the call did nothing.
     statuses: &'static [i32],
-    /// Where an allocation puts its address, and what was there. An async allocation succeeds
-    /// whether or not the driver saw the spoil, so only this tells.
+    /// Where an allocation puts its address, and what was there. Where success is among
+    /// `statuses`, only this tells whether the driver saw the spoil.
     result: Option<(*const u64, u64)>,
 }
 
