@@ -1,12 +1,13 @@
 //! The hot path: one thread's view of the engine, and the decision for each of its calls.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Acquire;
 
 use cufaultinj_stack::Stack;
 
 use super::burst::{Bursts, Turn};
 use super::filter::{Filter, LazyStack};
+use super::matches::Seat;
 use super::rule::Rule;
 use super::{Call, Engine, Plan, Shot};
 use crate::catalogue::FnId;
@@ -24,6 +25,7 @@ pub struct Lane {
     engine: &'static Engine,
     plan: Arc<Plan>,
     bursts: Bursts,
+    seat: Seat,
 }
 
 impl Lane {
@@ -32,6 +34,7 @@ impl Lane {
             engine,
             plan: engine.plan(),
             bursts: Bursts::default(),
+            seat: Seat::next(),
         }
     }
 
@@ -89,7 +92,14 @@ impl Lane {
         {
             return None;
         }
-        let turn = count(rule, function, plan.seed, may_fire, &mut self.bursts)?;
+        let turn = count(
+            rule,
+            function,
+            plan.seed,
+            may_fire,
+            self.seat,
+            &mut self.bursts,
+        )?;
         Some(Shot::new(self.engine, &self.plan, rule, turn, function))
     }
 
@@ -135,7 +145,14 @@ impl Lane {
             };
             if visible
                 && matches()
-                && let Some(turn) = count(rule, named, plan.seed, may_fire, &mut self.bursts)
+                && let Some(turn) = count(
+                    rule,
+                    named,
+                    plan.seed,
+                    may_fire,
+                    self.seat,
+                    &mut self.bursts,
+                )
             {
                 winner = Some((rule, turn, named));
             }
@@ -163,10 +180,11 @@ fn count(
     function: FnId,
     seed: u64,
     may_fire: bool,
+    seat: Seat,
     bursts: &mut Bursts,
 ) -> Option<Turn> {
-    let n = rule.tally.matched.0.fetch_add(1, Relaxed) + 1;
     let burst = bursts.find(rule, function);
+    let n = (rule.tally.matched).count(seat, &rule.trigger, seed, burst.is_some())?;
     let due = may_fire && (burst.is_some() || rule.trigger.fires(seed, n));
     due.then(|| bursts.take_turn(rule, function, n, burst))?
 }

@@ -11,6 +11,7 @@ mod file;
 mod filter;
 mod index;
 mod lane;
+mod matches;
 mod observe;
 mod plan;
 mod reach;
@@ -145,7 +146,8 @@ impl Engine {
 
     /// Keeps every other thread out of the engine while the guard lives, for `fork`.
     pub fn freeze(&self) -> impl Sized {
-        (lock(&self.state), lock(&self.journal))
+        let engine = (lock(&self.state), lock(&self.journal));
+        (engine, lock(&matches::LENDING))
     }
 
     /// For the child of a `fork`, once the engine is no longer frozen.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
+use super::matches::Matches;
 use super::rule::Origin;
 use crate::RuleSpec;
 use crate::config::MAX_RULES;
@@ -91,15 +92,10 @@ pub struct Counts {
     pub rules: Vec<Count>,
 }
 
-/// Keeps a counter that every thread writes off the cache line of what they only read.
-#[derive(Default)]
-#[repr(align(64))]
-pub(super) struct Alone(pub AtomicU64);
-
 /// The counters of one setting of a rule.
 #[derive(Default)]
 pub(super) struct Tally {
-    pub matched: Alone,
+    pub matched: Matches,
     pub name: String,
     pub id: u64,
     pub must_fire: bool,
@@ -160,7 +156,7 @@ impl Tally {
             name: self.name.clone(),
             id: self.id,
             injected: self.injected.load(Relaxed),
-            matched: self.matched.0.load(Relaxed),
+            matched: self.matched.total(),
             active: !self.retired.load(Relaxed),
             must_fire: self.must_fire,
         }

@@ -72,7 +72,7 @@ impl Engine {
             let Some(tally) = state.history.find(&change.name, Some(change.id)) else {
                 continue;
             };
-            tally.matched.0.fetch_add(change.matched, Relaxed);
+            tally.matched.elsewhere.fetch_add(change.matched, Relaxed);
             if let Some(event) = change.refund {
                 self.retract(tally, &event);
                 tally.give_back(event.spec.map_or(1, |spec| cost(&spec, event.in_burst)));

@@ -103,7 +103,7 @@ impl Engine {
         let (plan, removed) = (self.plan(), std::mem::take(&mut state.cluster.unreported));
         let mut changes = self.claims.take_unreported();
         for rule in plan.settings.rules.iter().chain(&removed) {
-            let total = rule.tally.matched.0.load(Relaxed);
+            let total = rule.tally.matched.total();
             let matched = total - rule.reported.swap(total, Relaxed);
             if let (Some(id), 1..) = (driver_id(rule), matched) {
                 changes.push(Change {
