@@ -14,6 +14,7 @@ use crate::verdict::{Outcome, Verdict};
 
 /// Raised when a key changes its meaning or goes away.
 pub const VERSION: u32 = 2;
+pub(crate) const TOOL: &str = concat!("cufaultinj ", env!("CARGO_PKG_VERSION"));
 
 /// How a run that finishes is told right from wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +124,9 @@ impl Leak {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
+    /// In a suite's report: the test that was run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
     pub verdict: Verdict,
     /// Why, in a few words.
     pub reason: String,
@@ -169,6 +173,15 @@ pub struct Untried {
     pub why: String,
 }
 
+/// One of a suite's: the outcome of its sweep, or why it has none.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Test {
+    pub name: String,
+    pub outcome: Option<Outcome>,
+    pub left_alone: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
@@ -202,6 +215,8 @@ pub struct Report {
     pub runs: Vec<Run>,
     #[serde(default)]
     pub untried: Vec<Untried>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<Test>,
 }
 
 impl Report {

@@ -158,6 +158,7 @@ impl Row {
         let verdict = self.verdict_of(attempt);
         let leaks: Vec<_> = self.leaks(attempt).cloned().collect();
         Some(Run {
+            test: None,
             verdict,
             reason: match leaks.first() {
                 Some(leak) if verdict == Verdict::Leaked => {

@@ -51,6 +51,15 @@ pub fn for_job(observe: &Observe, folder: &Path, number: usize) -> Result<(), Er
 
 /// Starts to observe in memory, or starts again: nothing is counted yet, and nothing is live.
 pub fn start(observe: &Observe) -> Result<(), Error> {
+    start_with(observe, last_error::getters())
+}
+
+/// The same where no last error has to be hidden, which leaves CUPTI to the program's profiler.
+pub fn start_one_run(observe: &Observe) -> Result<(), Error> {
+    start_with(observe, FnSet::default())
+}
+
+fn start_with(observe: &Observe, also_watched: FnSet) -> Result<(), Error> {
     if sites_mut()
         .get_or_insert_with(Sites::in_memory)
         .is_in_file()
@@ -61,7 +70,7 @@ pub fn start(observe: &Observe) -> Result<(), Error> {
                 .into(),
         ));
     }
-    engine().observe(observe, last_error::getters())?;
+    engine().observe(observe, also_watched)?;
     BY_STACK.store(observe.by_stack, Relaxed);
     STARTED.store(true, Relaxed);
     next_run();

@@ -1,22 +1,47 @@
 //! A sweep whose runs are made in a child process, which the caller starts and kills.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::Instant;
 
+use cufaultinj_core::engine::lock;
 use cufaultinj_core::job::Part;
 use cufaultinj_core::{Error, Event, record};
 use cufaultinj_sweep::Trial;
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::Process;
-use cufaultinj_sweep::text::printable;
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::Next;
-use super::files::OUTPUT_BYTES;
-use super::link::{self, Answer, ToChild, ToParent};
+use super::link::{self, Answer, Order, ToChild, ToParent};
+use super::output;
 use super::planner::Planner;
 use super::runner::{Ran, Returned, Runner};
+
+/// The children that are between two sweeps, by their folders.
+static KEPT: Mutex<BTreeMap<PathBuf, Remote>> = Mutex::new(BTreeMap::new());
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Errand {
+    /// Of every child for this sweep, and of the one that an earlier sweep may have left.
+    folder: PathBuf,
+    order: Value,
+}
+
+fn take_kept(folder: &Path) -> Option<Remote> {
+    let mut kept = lock(&KEPT);
+    kept.retain(|folder, _| folder.exists());
+    kept.remove(folder)
+}
+
+/// Tells a child that waits for a sweep to end in good order.
+pub fn dismiss(folder: &Path) -> Result<(), Error> {
+    (lock(&KEPT).get(folder)).map_or(Ok(()), |child| child.link.send(&Order::End))
+}
 
 /// What the parent knows of one child.
 struct Remote {
@@ -25,6 +50,10 @@ struct Remote {
     hint: Option<String>,
     /// Whether it has come to the sweep.
     is_ready: bool,
+    /// Whether it has yet to finish a run of this sweep.
+    is_cold: bool,
+    /// Whether its latest run had no fault, and passed.
+    is_fit: bool,
     /// When it was started, or given the run under way, and how long its output was then.
     since: (Instant, u64),
     /// In the runs that it has finished.
@@ -33,24 +62,23 @@ struct Remote {
 }
 
 impl Remote {
-    fn send(&mut self, trial: &Trial) -> Result<(), Error> {
+    fn send(&mut self, order: &Order) -> Result<(), Error> {
         let printed = self.folder.join("output").metadata();
         self.since = (Instant::now(), printed.map_or(0, |it| it.len()));
-        self.link.send(Some(trial))
+        self.link.send(order)
+    }
+
+    /// One that is not ready gets the run once it is.
+    fn ask_for(&mut self, trial: &Trial) -> Result<(), Error> {
+        match self.is_ready {
+            true => self.send(&Order::Run(Box::new(trial.clone()))),
+            false => Ok(()),
+        }
     }
 
     /// The end of what it has printed in this run.
     fn output(&self) -> String {
-        let mut bytes = Vec::new();
-        let _ = File::open(self.folder.join("output")).and_then(|mut file| {
-            let last = file.metadata()?.len().saturating_sub(OUTPUT_BYTES as u64);
-            file.seek(SeekFrom::Start(last.max(self.since.1)))?;
-            file.take(OUTPUT_BYTES as u64).read_to_end(&mut bytes)
-        });
-        let text = String::from_utf8_lossy(&bytes);
-        // A JVM that crashes goes on to name a log, which is deleted with the folder.
-        let end = ["\n# No core dump", "\n# Core dump will"].map(|it| text.find(it));
-        printable(text[..end[0].or(end[1]).unwrap_or(text.len())].trim_end())
+        output::end_of(&self.folder.join("output"), self.since.1)
     }
 
     /// What can be known of a run that the child never finished. An event is written before its
@@ -78,6 +106,7 @@ impl Remote {
 pub struct Parent {
     pub planner: Planner,
     start_limit: f64,
+    errand: Option<Errand>,
     child: Option<Remote>,
     /// Whether that child can make no more runs.
     is_lost: bool,
@@ -86,28 +115,60 @@ pub struct Parent {
 }
 
 impl Parent {
-    pub fn new(planner: Planner, start_limit: f64) -> Parent {
-        Parent {
+    pub fn new(planner: Planner, start_limit: f64, errand: Option<Errand>) -> Result<Self, Error> {
+        let kept = errand.as_ref().and_then(|it| take_kept(&it.folder));
+        let mut parent = Parent {
             planner,
             start_limit,
-            child: None,
-            is_lost: true,
+            errand,
+            is_lost: !kept.as_ref().is_some_and(|child| child.is_fit),
+            child: kept,
             trial: None,
+        };
+        parent.send_errand().map(|()| parent)
+    }
+
+    fn send_errand(&mut self) -> Result<(), Error> {
+        let (Some(child), Some(errand), false) = (&mut self.child, &self.errand, self.is_lost)
+        else {
+            return Ok(());
+        };
+        (child.is_ready, child.is_cold) = (false, true);
+        child.send(&Order::Errand(errand.order.clone()))
+    }
+
+    /// A child that has errands is kept even if it is unfit: the end of its link would end the
+    /// process that forks its successor.
+    pub fn end(mut self, why: Option<String>) -> Result<Value, Error> {
+        let is_fit = why.is_none() && self.can_go_on();
+        if let Some(mut child) = self.child.take_if(|_| self.errand.is_some()) {
+            child.is_fit = is_fit;
+            lock(&KEPT).insert(child.folder.clone(), child);
         }
+        self.planner.end(why)
+    }
+
+    /// Whether the child will do for another sweep. What a finding has left would mislead that.
+    fn can_go_on(&self) -> bool {
+        let is_fit = self.child.as_ref().is_some_and(|child| child.is_fit);
+        is_fit && !self.is_lost && self.planner.findings == 0
     }
 
     pub fn attach(&mut self, folder: PathBuf, hint: Option<String>) -> Result<(), Error> {
+        let _ = fs::remove_file(Part::Events.path(&folder, 0));
         self.child = Some(Remote {
             link: ToChild::create(&folder).map_err(link::broken)?,
             folder,
             hint,
             is_ready: false,
+            is_cold: false,
+            is_fit: false,
             since: (Instant::now(), 0),
             injected: 0,
             exception: None,
         });
         self.is_lost = false;
-        Ok(())
+        self.send_errand()
     }
 
     pub fn next(&mut self, status: Option<u8>) -> Result<Next, Error> {
@@ -116,10 +177,11 @@ impl Parent {
             return Ok(Next::Wait);
         }
         self.trial = self.planner.next();
+        let ending = self.errand.is_none() || self.can_go_on();
         match (&self.trial, self.child.as_mut().filter(|_| !self.is_lost)) {
             (None, None) => Ok(Next::Done { ending: false }),
-            (None, Some(child)) => child.link.send(None).map(|()| Next::Done { ending: true }),
-            (Some(trial), Some(child)) if !trial.fresh => child.send(trial).map(|()| Next::Wait),
+            (None, Some(child)) => child.send(&Order::End).map(|()| Next::Done { ending }),
+            (Some(trial), Some(child)) if !trial.fresh => child.ask_for(trial).map(|()| Next::Wait),
             (Some(_), _) => Ok(Next::Start),
         }
     }
@@ -129,18 +191,22 @@ impl Parent {
         let (Some(child), Some(trial)) = (&mut self.child, &self.trial) else {
             return Err(link::broken("no child was started"));
         };
-        let limit = trial.timeout.filter(|_| child.is_ready);
+        // A first run may have to make what many tests share.
+        let limit = trial.timeout.filter(|_| child.is_ready && !child.is_cold);
         let is_late = child.since.0.elapsed().as_secs_f64() > limit.unwrap_or(self.start_limit);
         match child.link.receive()? {
             Some(Answer::Ready) => {
                 child.is_ready = true;
-                child.send(trial)?;
+                child.ask_for(trial)?;
             }
             Some(Answer::Exception(code)) => child.exception = child.exception.or(Some(code)),
             Some(Answer::Ran(ran)) => {
                 child.injected += ran.injected;
                 self.trial = None;
                 self.planner.record(*ran, |evidence| {
+                    child.is_cold = false;
+                    child.is_fit =
+                        evidence.finished() && evidence.injected == 0 && child.exception.is_none();
                     let both = [child.output(), std::mem::take(&mut evidence.output)];
                     evidence.output = both.join("\n").trim().to_owned();
                 });
@@ -170,6 +236,14 @@ impl Parent {
     }
 }
 
+/// In a child, between two sweeps: waits to be told the next one. Null if there is none.
+pub fn await_errand() -> Result<Value, Error> {
+    match link::parent()?.receive()? {
+        Order::Errand(errand) => Ok(errand),
+        _ => Ok(Value::Null),
+    }
+}
+
 pub struct Child {
     pub runner: Runner,
     parent: &'static ToParent,
@@ -183,13 +257,13 @@ impl Child {
     }
 
     pub fn next(&mut self) -> Result<Next, Error> {
-        let Some(mut trial) = self.parent.receive()? else {
+        let Order::Run(mut trial) = self.parent.receive()? else {
             return Ok(Next::Done { ending: false });
         };
         // The parent keeps the time.
         trial.timeout = None;
         let next = Next::run(&trial);
-        self.runner.begin(trial).map(|()| next)
+        self.runner.begin(*trial).map(|()| next)
     }
 
     pub fn record(&mut self, returned: Returned) -> Result<(), Error> {

@@ -16,6 +16,7 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::Mode;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::runner::Ran;
 use crate::{child, observe, thread};
@@ -25,8 +26,14 @@ const ANSWERS: &str = "answers";
 /// How long the parent waits for an answer before its caller gets a turn.
 const WAIT_MILLIS: u8 = 20;
 
-/// A run to make, or none at the end.
-pub type Order = Option<Trial>;
+#[derive(Serialize, Deserialize)]
+pub enum Order {
+    /// Tells a child that serves many sweeps which is next, in its caller's own terms.
+    Errand(Value),
+    Run(Box<Trial>),
+    /// Ends the sweep, and between two of them the child.
+    End,
+}
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
@@ -63,6 +70,8 @@ pub struct ToChild {
 impl ToChild {
     pub fn create(folder: &Path) -> io::Result<ToChild> {
         let make = |name| {
+            // An earlier child may have had this folder.
+            let _ = fs::remove_file(folder.join(name));
             nix::unistd::mkfifo(&folder.join(name), Mode::S_IRUSR | Mode::S_IWUSR)?;
             open(&folder.join(name), true)
         };
@@ -73,8 +82,8 @@ impl ToChild {
         })
     }
 
-    pub fn send(&self, order: Option<&Trial>) -> Result<(), Error> {
-        send(&self.orders, &order)
+    pub fn send(&self, order: &Order) -> Result<(), Error> {
+        send(&self.orders, order)
     }
 
     /// The next answer, unless the child stays silent for a moment.

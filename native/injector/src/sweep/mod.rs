@@ -1,6 +1,6 @@
 //! A sweep inside a test.
 //!
-//! The caller, in Java or C, runs the body and says what came of it. The [`Planner`] chooses the
+//! The caller, in Java, Python or C, runs the body and says what came of it. The [`Planner`] chooses the
 //! runs and judges them; the [`Runner`] arms each and gathers its evidence. Both are in one
 //! process, or else the runner is in a child, and they talk over a [`link`].
 //!
@@ -12,16 +12,19 @@ mod isolated;
 mod last_words;
 mod link;
 mod local;
+mod output;
 mod planner;
+mod probe;
 mod runner;
 mod settings;
+mod suite;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use cufaultinj_core::Error;
 use cufaultinj_core::engine::lock;
-use cufaultinj_sweep::Trial;
+use cufaultinj_sweep::{Fate, Trial};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -30,6 +33,7 @@ use self::local::Local;
 use self::planner::Planner;
 use self::runner::{Returned, Runner};
 use self::settings::Settings;
+use self::suite::Suite;
 
 #[derive(Deserialize)]
 #[serde(tag = "step", rename_all = "camelCase", deny_unknown_fields)]
@@ -43,6 +47,17 @@ pub enum Request {
         rule: Option<Value>,
     },
     Probed,
+    /// Whether a rule or a limit is in force, or since `Probe` a rule was set or a sweep begun.
+    HasOwnFaults,
+
+    CheckSuite {
+        suite: Suite,
+    },
+    EndSuite {
+        suite: Suite,
+        tests: Vec<(String, Fate)>,
+        doubt: Option<String>,
+    },
 
     Begin {
         settings: Box<Settings>,
@@ -79,6 +94,12 @@ pub enum Request {
     },
     /// In the child, in place of `Begin`.
     Serve,
+    /// Before that, in a child that serves many sweeps: gives the `order` of the next one's errand.
+    AwaitErrand,
+    /// In its parent, when there are no more.
+    Dismiss {
+        folder: PathBuf,
+    },
 }
 
 /// What the caller is to do.
@@ -91,7 +112,7 @@ enum Next {
     Start,
     /// Ask again.
     Wait,
-    /// `ending`: the child has been told to end, and may take a moment.
+    /// `ending`: the child has been told to end, and may take a moment; or it awaits an errand.
     Done { ending: bool },
 }
 
@@ -127,18 +148,32 @@ pub fn handle(request: Request) -> Result<Value, Error> {
                     .into(),
             ));
         }
-        (R::Probe { rule }, None) => json!(runner::probe(&settings::template(rule)?)?),
-        (R::Probed, None) => json!(runner::probed()?),
+        (R::Probe { rule }, None) => json!(probe::start(&settings::template(rule)?)?),
+        (R::Probed, None) => json!(probe::stop()?),
+        (R::HasOwnFaults, _) => json!(probe::has_own_faults()),
+        (R::CheckSuite { suite }, _) => json!(suite.check()?),
+        (
+            R::EndSuite {
+                suite,
+                tests,
+                doubt,
+            },
+            _,
+        ) => suite.end(tests, doubt),
+        (R::AwaitErrand, None) => isolated::await_errand()?,
+        (R::Dismiss { folder }, _) => json!(isolated::dismiss(&folder)?),
         (R::Adopt { folder, variable }, None) => json!(link::adopt(folder, variable)?),
         (R::Serve, None) => {
             *session = Some(S::Child(Child::new(Runner::new()?)?));
             Value::Null
         }
-        (R::Begin { settings }, None) => {
+        (R::Begin { mut settings }, None) => {
+            probe::note_sweep();
+            let errand = settings.errand.take();
             let (runner, isolated) = (Runner::new()?, settings.start_limit);
             let planner = Planner::new(*settings)?;
             *session = Some(match isolated {
-                Some(start_limit) => S::Parent(Parent::new(planner, start_limit)),
+                Some(start_limit) => S::Parent(Parent::new(planner, start_limit, errand)?),
                 None => S::Local(Local::new(planner, runner)?),
             });
             Value::Null
@@ -164,7 +199,7 @@ pub fn handle(request: Request) -> Result<Value, Error> {
         (R::Record { returned }, Some(S::Child(child))) => json!(child.record(returned)?),
         (R::End { why }, Some(_)) => match session.take() {
             Some(S::Local(local)) => local.end(why)?,
-            Some(S::Parent(parent)) => parent.planner.end(why)?,
+            Some(S::Parent(parent)) => parent.end(why)?,
             _ => Value::Null,
         },
         _ => return Err(Error::State("no sweep is waiting for this request".into())),

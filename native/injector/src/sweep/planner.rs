@@ -24,13 +24,16 @@ pub struct Planner {
     pub files: Files,
     name: String,
     optional: bool,
+    in_suite: bool,
     reproduce: Box<dyn Fn(&Value) -> String + Send>,
     /// The id of the run under way, and whether it is learnt from.
     under_way: (u64, bool),
     /// The latest rule, which a clean run after it may suffer from.
     last_rule: Option<Value>,
     last_line: Instant,
-    findings: usize,
+    pub findings: usize,
+    /// The runs that have met a real GPU exception.
+    exceptions: usize,
 }
 
 impl Planner {
@@ -41,16 +44,20 @@ impl Planner {
             sweep,
             name: printable(&settings.name).replace('\n', " "),
             optional: settings.optional,
+            in_suite: settings.in_suite,
             reproduce: settings.reproduce(),
             under_way: (0, true),
             last_rule: None,
             last_line: Instant::now(),
             findings: 0,
+            exceptions: 0,
         })
     }
 
     pub fn say(&self, line: impl std::fmt::Display) {
-        say(format_args!("sweep of {}: {line}", self.name));
+        if !self.in_suite {
+            say(format_args!("sweep of {}: {line}", self.name));
+        }
     }
 
     /// The next run, which the files name from now on as being under way.
@@ -83,6 +90,7 @@ impl Planner {
         }
         let mut evidence = ran.evidence();
         amend(&mut evidence);
+        self.exceptions += usize::from(evidence.exception().is_some());
         for progress in self.sweep.record(self.under_way.0, evidence) {
             let mut is_news = true;
             if let Progress::Ran { run, repeat, .. } = &progress {
@@ -108,6 +116,16 @@ impl Planner {
             return Ok(Value::Null);
         }
         let mut report = self.sweep.report();
+        if self.in_suite {
+            self.files.remove();
+            return Ok(json!({
+                "outcome": report.outcome,
+                "text": format!("{}\n\n{}", report.headline(), printable(&terminal::render(&report))),
+                "json": serde_json::to_string(&report).expect("a report has only text keys"),
+                "error": report.error,
+                "exceptions": self.exceptions,
+            }));
+        }
         let (json, written) = self.files.write(&report);
         if let Err(error) = written {
             self.sweep.doubt(error);

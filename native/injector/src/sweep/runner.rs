@@ -9,7 +9,7 @@ use cufaultinj_core::observe::{Observe, Seen};
 use cufaultinj_sweep::content::Content;
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::{Part, Process, SEED, Source, Thrown};
-use cufaultinj_sweep::{Evidence, Template, Trial};
+use cufaultinj_sweep::{Evidence, Trial};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -80,7 +80,7 @@ pub fn is_learning(trial: &Trial) -> bool {
 }
 
 /// What each process that works for the body has observed since the last time.
-fn observed(wants_stack: impl Fn(u32, &Seen) -> bool) -> Result<Vec<Process>, Error> {
+pub fn observed(wants_stack: impl Fn(u32, &Seen) -> bool) -> Result<Vec<Process>, Error> {
     let pid = std::process::id();
     let own = Process {
         pid,
@@ -96,23 +96,9 @@ fn start(what: &Observe) -> Result<(), Error> {
     observe::start(what).inspect_err(|_| executors::watch(None))
 }
 
-fn stop() -> Result<(), Error> {
+pub fn stop() -> Result<(), Error> {
     executors::watch(None);
     observe::stop()
-}
-
-pub fn probe(template: &Template) -> Result<(), Error> {
-    start(&Observe {
-        rule: Some(template.rule().clone()),
-        ..Observe::default()
-    })
-}
-
-/// False if a sweep has come in between.
-pub fn probed() -> Result<bool, Error> {
-    let processes = observed(|_, _| false).unwrap_or_default();
-    let mut sites = processes.iter().flat_map(|it| &it.observed.sites);
-    stop().map(|()| sites.any(|seen| seen.calls > 0))
 }
 
 /// A process, a function and a place.

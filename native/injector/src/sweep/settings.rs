@@ -12,6 +12,9 @@ use cufaultinj_sweep::{Host, Only, Options, Report, Sweep, Template};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::isolated::Errand;
+use super::suite;
+
 const HOW_TO_CHECK: &str = "Have the body return numbers, text, or arrays or collections of them, \
     or check its own result and return nothing";
 
@@ -31,6 +34,11 @@ pub struct Settings {
     /// If it is isolated: the seconds that a child may take to come to the sweep, and for each of
     /// the first runs.
     pub start_limit: Option<f64>,
+    /// If it is isolated, and its child may serve one sweep after another.
+    pub errand: Option<Errand>,
+    /// It is one of a [suite](super::suite)'s, which has the baseline, and says and writes all.
+    #[serde(default)]
+    pub in_suite: bool,
     /// Nobody has asked for this test in particular, so it may have nothing to sweep.
     #[serde(default)]
     pub optional: bool,
@@ -48,7 +56,7 @@ pub fn template(rule: Option<Value>) -> Result<Template, Error> {
     Template::new(RuleSpec::parse(&rule.to_string())?).map_err(Error::Invalid)
 }
 
-fn read_baseline(path: &Path) -> Result<Report, Error> {
+pub fn read_baseline(path: &Path) -> Result<Report, Error> {
     let file = File::open(path).map_err(|error| error.to_string());
     file.and_then(|file| Report::read(BufReader::new(file)))
         .map_err(|why| Error::Invalid(format!("the baseline {}: {why}", path.display())))
@@ -81,6 +89,10 @@ impl Settings {
         let mut tolerance = Tolerance::default();
         tolerance.rtol = self.rtol.unwrap_or(tolerance.rtol);
         let directory = std::env::current_dir().unwrap_or_default();
+        let baseline = |file| match self.in_suite {
+            true => suite::baseline(file, &self.name, &self.id),
+            false => read_baseline(file),
+        };
         let mut sweep = Sweep::new(Options {
             template: template(self.rule.clone())?,
             host: Host::Test {
@@ -91,7 +103,7 @@ impl Settings {
             max_exceptions: (self.max_exceptions).map_or(Options::MAX_EXCEPTIONS, usize::from),
             tolerance,
             expect: self.expect.clone(),
-            baseline: self.baseline.as_deref().map(read_baseline).transpose()?,
+            baseline: self.baseline.as_deref().map(baseline).transpose()?,
             earlier: None,
             command: self.name.clone(),
             directory: directory.to_string_lossy().into_owned(),

@@ -67,6 +67,16 @@ fn summary(report: &Report) -> Markup {
                 p .quiet { (report.how_compared()) }
             }
             @for note in &report.notes { p .quiet { (note) } }
+            @if !report.tests.is_empty() {
+                details .quiet {
+                    summary { (counted(report.tests.len(), "test")) }
+                    ul { @for it in &report.tests { li {
+                        code { (it.name) } ": "
+                        @if let Some(outcome) = it.outcome { (outcome.to_string().to_lowercase()) }
+                        @if let Some(why) = &it.left_alone { "left alone; " (why) }
+                    } } }
+                }
+            }
             @if !report.untried.is_empty() {
                 details .quiet {
                     summary { (counted(report.untried.len(), "place")) " not tried" }
@@ -113,11 +123,12 @@ fn stack(frames: &[Frame]) -> Markup {
 
 /// One lane for each verdict, and one column for each run.
 fn picture(report: &Report) -> Markup {
+    let is_suite = !report.tests.is_empty();
     let width = 100.0 / report.runs.len() as f64;
     let last = report.runs.last().map_or(0.0, |run| run.target.at_seconds);
     html! {
         section {
-            h2 { "Along the program’s run" }
+            h2 { @if is_suite { "Test by test" } @else { "Along the program’s run" } }
             div #picture {
                 @for verdict in Verdict::ALL.into_iter().filter(|&v| report.count(v) > 0) {
                     span .quiet { (verdict) }
@@ -131,10 +142,12 @@ fn picture(report: &Report) -> Markup {
                         }
                     }
                 }
-                span {}
-                div .axis.quiet {
-                    span { "first place reached" }
-                    span { (format!("last, {:.1?} later", Duration::from_secs_f64(last.clamp(0.0, 1e9)))) }
+                @if !is_suite {
+                    span {}
+                    div .axis.quiet {
+                        span { "first place reached" }
+                        span { (format!("last, {:.1?} later", Duration::from_secs_f64(last.clamp(0.0, 1e9)))) }
+                    }
                 }
             }
         }
@@ -173,6 +186,10 @@ fn entry(index: usize, run: &Run, open: bool) -> Markup {
                 span .quiet { "#" (index + 1) }
             }
             dl {
+                @if let Some(test) = &run.test {
+                    dt { "Test" }
+                    dd { code { (test) } }
+                }
                 dt { "Injected" }
                 dd { code { (target.injected()) } ", in call " (target.nth) " of " (target.calls) " from here" }
                 @if let Some(kernel) = &target.kernel {

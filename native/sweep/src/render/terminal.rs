@@ -128,19 +128,36 @@ pub fn render(report: &Report) -> String {
             .filter(|line| !line.is_empty())
             .map(|_| String::new()),
     );
+    totals(&mut lines, report, report.doubts.iter().map(String::as_str));
+    lines.join("\n")
+}
 
+/// The end of a suite, whose tests have shown their findings in full.
+pub fn brief(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for runs in report.by_cause() {
+        let (_, first) = runs[0];
+        lines.push(headline(first));
+        lines.extend(first.cause.iter().map(|it| format!("  cause: {it}")));
+        let mut tests = Vec::from_iter(runs.iter().filter_map(|(_, run)| run.test.clone()));
+        tests.dedup();
+        let (runs, among) = (counted(runs.len(), "run"), counted(tests.len(), "test"));
+        list(&mut lines, &format!("  in {runs} of {among}:"), tests);
+        lines.push(format!("  reproduce:\n    {}\n", first.target.reproduce));
+    }
+    let doubts = report.doubts.iter().filter_map(|it| it.lines().next());
+    totals(&mut lines, report, doubts);
+    lines.join("\n")
+}
+
+fn totals<'a>(lines: &mut Vec<String>, report: &Report, doubts: impl Iterator<Item = &'a str>) {
     for verdict in Verdict::ALL.into_iter().filter(|&v| report.count(v) > 0) {
         let (count, name) = (report.count(verdict), colour(verdict).apply_to(verdict));
         lines.push(format!("{count:>6}  {name:<9}  {}", verdict.meaning()));
     }
     lines.extend((!report.runs.is_empty()).then(|| report.how_compared()));
     lines.extend(report.notes.iter().cloned());
-    lines.extend(
-        report
-            .doubts
-            .iter()
-            .map(|doubt| format!("{}: {doubt}", style("In doubt").yellow())),
-    );
+    lines.extend(doubts.map(|doubt| format!("{}: {doubt}", style("In doubt").yellow())));
     lines.push(format!(
         "{}: {} ({} from {}, {:.1} s)\n",
         report.outcome.to_string().to_uppercase(),
@@ -149,5 +166,4 @@ pub fn render(report: &Report) -> String {
         counted(report.places, "place"),
         report.seconds
     ));
-    lines.join("\n")
 }

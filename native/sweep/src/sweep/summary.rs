@@ -3,9 +3,9 @@
 use super::Sweep;
 use crate::ending::Ending;
 use crate::plan::Aim;
-use crate::report::{Report, Run, VERSION};
+use crate::report::{Report, Run, TOOL, VERSION};
 use crate::text::{counted, printable};
-use crate::verdict::{Outcome, Verdict};
+use crate::verdict::Verdict;
 use crate::{baseline, cause, site};
 
 const MAX_HELD_NOTES: usize = 10;
@@ -45,7 +45,7 @@ impl Sweep {
             .map(|(aim, _)| self.plan.places[aim.place].untried("the sweep was cut short"));
         let mut report = Report {
             version: VERSION,
-            tool: concat!("cufaultinj ", env!("CARGO_PKG_VERSION")).into(),
+            tool: TOOL.into(),
             command: printable(&self.options.command),
             directory: printable(&self.options.directory),
             fingerprint: self.fingerprint.clone(),
@@ -74,11 +74,7 @@ impl Sweep {
             .map(|it| printable(it))
             .collect();
         report.notes = self.notes().iter().map(|it| printable(it)).collect();
-        report.outcome = match () {
-            _ if report.runs.iter().any(Run::fails_sweep) => Outcome::Failed,
-            _ if report.doubts.is_empty() => Outcome::Passed,
-            _ => Outcome::Inconclusive,
-        };
+        report.conclude();
         report
     }
 

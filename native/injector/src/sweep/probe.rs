@@ -1,0 +1,40 @@
+//! Watches a test's ordinary run, to see whether it is one to sweep.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use cufaultinj_core::Error;
+use cufaultinj_core::observe::Observe;
+use cufaultinj_sweep::Template;
+
+use super::runner;
+use crate::{engine, executors, observe};
+
+/// How many rules had been set when the latest probe started, unless a sweep has begun since.
+static RULES_BEFORE: AtomicU64 = AtomicU64::new(0);
+
+pub fn start(template: &Template) -> Result<(), Error> {
+    RULES_BEFORE.store(engine().rules_set(), Relaxed);
+    let what = Observe {
+        rule: Some(template.rule().clone()),
+        ..Observe::default()
+    };
+    executors::watch(Some(&what));
+    observe::start_one_run(&what).inspect_err(|_| executors::watch(None))
+}
+
+/// Whether one of the template's calls has come. False if a sweep has come in between.
+pub fn stop() -> Result<bool, Error> {
+    let processes = runner::observed(|_, _| false).unwrap_or_default();
+    let mut sites = processes.iter().flat_map(|it| &it.observed.sites);
+    runner::stop().map(|()| sites.any(|seen| seen.calls > 0))
+}
+
+pub fn note_sweep() {
+    RULES_BEFORE.store(u64::MAX, Relaxed);
+}
+
+pub fn has_own_faults() -> bool {
+    RULES_BEFORE.load(Relaxed) != engine().rules_set()
+        || !engine().rules().is_empty()
+        || engine().status().memory_limit.is_some()
+}
