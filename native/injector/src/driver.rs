@@ -30,6 +30,8 @@ functions! {
         cuModuleUnload(Handle);
         cuStreamCreate(*mut Handle, u32);
         cuStreamDestroy_v2(Handle);
+        cuStreamGetCtx(Handle, *mut Handle);
+        cuStreamWaitValue32_v2(Handle, u64, u32, u32);
         cuStreamIsCapturing(Handle, *mut u32);
         cuStreamQuery(Handle);
         cuStreamSynchronize(Handle);
@@ -38,6 +40,7 @@ functions! {
         cuPointerGetAttribute(*mut u32, u32, u64);
         cuMemcpyAsync(u64, u64, usize, Handle);
         cuMemHostRegister_v2(*mut u8, usize, u32);
+        cuMemHostGetDevicePointer_v2(*mut u64, *mut u8, u32);
     }
 }
 
@@ -167,6 +170,40 @@ impl Driver {
             exchange();
         }
         result
+    }
+
+    /// Runs `work` relaxed, in the context of the program's `stream`. The caller need not have one.
+    pub fn on_stream(
+        &self,
+        stream: Handle,
+        work: impl FnOnce(Handle) -> Result<(), i32>,
+    ) -> Result<(), i32> {
+        let current = self.context();
+        // SAFETY: the program is passing the same stream on, and the thread gets its context back.
+        self.relaxed(|| unsafe {
+            let context = fetch(|out| (self.cuStreamGetCtx)(stream, out))?;
+            if context == current {
+                return work(context);
+            }
+            check((self.cuCtxSetCurrent)(context))?;
+            let result = work(context);
+            (self.cuCtxSetCurrent)(current);
+            result
+        })
+    }
+
+    /// Lets the GPU reach our memory. That ends with the context, so it is asked before each use.
+    ///
+    /// # Safety
+    /// The memory must never be freed.
+    pub unsafe fn pin(&self, memory: *mut u8, bytes: usize) -> Result<(), i32> {
+        const PORTABLE_AND_MAPPED: u32 = 3;
+        const ALREADY_REGISTERED: i32 = 712;
+        // SAFETY: as the caller promises.
+        match unsafe { (self.cuMemHostRegister_v2)(memory, bytes, PORTABLE_AND_MAPPED) } {
+            ALREADY_REGISTERED => Ok(()),
+            status => check(status),
+        }
     }
 
     /// Has the driver run `work` on a thread of its own when `stream` gets this far.

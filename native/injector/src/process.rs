@@ -114,6 +114,7 @@ impl Host for Process {
     }
 
     fn settle(&self, plan: &Plan) {
+        faults::hold::follow_rules();
         cufile::CUFILE.settle(plan);
         cuda::settle(plan);
     }
@@ -145,6 +146,7 @@ extern "C" fn before_fork() {
             cufaultinj_stack::freeze(),
             observe::freeze(),
             cufile::freeze(),
+            faults::hold::freeze(),
         );
         FORK_LOCKS.0.replace(Some(Box::new(locks)));
     });
@@ -161,6 +163,7 @@ extern "C" fn in_child() {
         // That nothing was set is for the parent to say.
         IS_USED.store(true, Relaxed);
         observe::forked();
+        faults::hold::forked();
         engine().forked();
     });
 }

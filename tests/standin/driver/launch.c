@@ -112,7 +112,13 @@ BODY(cuLaunchKernel) {
   return cuLaunchKernelEx_body(&ex, per_thread);
 }
 
-static void run_host_function(const struct work *work) { work->function(work->data); }
+/* The driver runs them one at a time, whatever their streams. */
+static void run_host_function(const struct work *work) {
+  static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&turn);
+  work->function(work->data);
+  pthread_mutex_unlock(&turn);
+}
 
 BODY(cuLaunchHostFunc) {
   CUstream stream;

@@ -104,6 +104,12 @@ BODY(cuMemHostRegister_v2) {
   return CUDA_SUCCESS;
 }
 
+BODY(cuMemHostGetDevicePointer_v2) {
+  if (region_at((CUdeviceptr)p->p).kind == PAGEABLE) return CUDA_ERROR_INVALID_VALUE;
+  *p->pdptr = (CUdeviceptr)p->p;
+  return CUDA_SUCCESS;
+}
+
 BODY(cuMemHostUnregister) {
   if (!p->p) return CUDA_ERROR_INVALID_VALUE;
   if (region_at((CUdeviceptr)p->p).kind != REGISTERED) return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;

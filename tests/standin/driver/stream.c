@@ -1,4 +1,6 @@
 /* Streams, events, and waiting for them. */
+#include <unistd.h>
+
 #include "driver.h"
 
 struct CUevent_st {
@@ -85,6 +87,26 @@ BODY(cuStreamQuery) {
   CUstream stream;
   TRY(resolve_stream(p->hStream, per_thread, &stream));
   return queue_idle(stream->lane) ? synchronize(stream) : CUDA_ERROR_NOT_READY;
+}
+
+BODY(cuStreamGetCtx) {
+  CUstream stream;
+  TRY(resolve_stream(p->hStream, per_thread, &stream));
+  *p->pctx = stream->lane.context;
+  return CUDA_SUCCESS;
+}
+
+static void wait_for_value(const struct work *work) {
+  while ((int)(*(const atomic_uint *)work->from - (unsigned)work->value) < 0) usleep(500);
+}
+
+BODY(cuStreamWaitValue32_v2) {
+  CUstream stream;
+  TRY(resolve_stream(p->stream, per_thread, &stream));
+  if (p->flags || region_at(p->addr).kind == PAGEABLE) return CUDA_ERROR_INVALID_VALUE;
+  struct work work = {.run = wait_for_value, .on_host = true, .from = (void *)p->addr};
+  work.value = (int)p->value;
+  return submit(stream, work);
 }
 
 BODY(cuEventCreate) {

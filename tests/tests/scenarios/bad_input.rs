@@ -182,10 +182,9 @@ fn a_rule_that_can_never_apply_is_refused_with_the_reason() {
             json!({"call": "cudaMalloc", "fault": "stall", "millis": 1}),
             "stall",
         ),
-        (json!({"call": "@copy", "fault": "delay"}), "millis"),
         (
-            json!({"call": "@copy", "fault": "delay", "millis": 600_001}),
-            "600000",
+            json!({"call": "@copy", "fault": "delay", "millis": 0}),
+            "at least 1",
         ),
         (json!({"call": "cudaGetErrorName"}), "status"),
         (json!({"call": "@alloc", "code": 0}), "0"),

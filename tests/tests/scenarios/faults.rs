@@ -1,7 +1,6 @@
-//! `sticky`, `delay`, `stall` and `kill`.
+//! `sticky`, `delay` and `kill`.
 
 use std::os::unix::process::ExitStatusExt;
-use std::time::{Duration, Instant};
 
 use cufaultinj_tests::*;
 
@@ -111,56 +110,6 @@ fn delay_makes_the_caller_wait_and_the_call_succeed() {
             .expect_count("it", 1, 1);
     }
     steps.finish();
-}
-
-/// The kernel has been loaded, which may wait for the device.
-fn stalling(call: &str, millis: u64) -> Steps {
-    let mut steps = Steps::ready();
-    steps.ok("launch chevrons").ok("sync");
-    steps.set_rule(json!({"call": call, "fault": "stall", "millis": millis, "times": 1}));
-    steps
-}
-
-#[test]
-fn a_stalled_stream_goes_on_after_millis() {
-    let (mut steps, start) = (stalling("cudaLaunchKernel", 300), Instant::now());
-    steps
-        .ok("launch chevrons")
-        .ok("sync_stream")
-        .expect("total", 2);
-    assert!(start.elapsed() >= Duration::from_millis(300));
-    steps.finish();
-}
-
-#[test]
-fn a_stall_holds_neither_the_caller_nor_other_streams_nor_the_exit() {
-    for stream in ["create_stream", "sync_stream"] {
-        // Longer than the scenario's timeout.
-        let mut steps = stalling("@launch", 600_000);
-        steps
-            .ok(stream)
-            .ok("launch chevrons")
-            .expect("query_stream", 600)
-            .expect("total", 1);
-        steps
-            .ok("create_stream")
-            .ok("launch chevrons")
-            .ok("sync_stream")
-            .expect("total", 2);
-        steps.finish();
-    }
-}
-
-#[test]
-fn stall_does_not_match_inside_a_capture() {
-    let mut steps = stalling("@launch", 600_000);
-    steps
-        .ok("begin_capture")
-        .ok("launch chevrons")
-        .ok("end_capture")
-        .expect_count("it", 0, 0);
-    steps.api("clear_rules");
-    steps.ok("launch graph").ok("sync").expect("total", 2);
 }
 
 #[test]

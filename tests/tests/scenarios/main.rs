@@ -11,6 +11,7 @@ mod exceptions;
 mod excluded_gpus;
 mod faults;
 mod filters;
+mod holds;
 mod inventory;
 mod memory_limit;
 mod nvidia;

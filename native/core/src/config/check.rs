@@ -8,7 +8,6 @@ use crate::catalogue::{Api, FnSet, Function};
 /// One in 2^64, the finest share that a draw can tell.
 const LEAST_PERCENT: f64 = 100.0 / u64::MAX as f64;
 const MAX_NAME: usize = 256;
-const MAX_AFTER_MILLIS: u64 = 365 * 24 * 3_600_000;
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {
     if holds { Ok(()) } else { Err(otherwise()) }
@@ -82,11 +81,7 @@ impl RuleSpec {
         let counts = [
             ("millis", self.millis, MAX_MILLIS),
             ("bits", self.bits, MAX_BITS),
-            (
-                "afterMillis",
-                Some(self.after_millis.max(1)),
-                MAX_AFTER_MILLIS,
-            ),
+            ("afterMillis", Some(self.after_millis.max(1)), MAX_MILLIS),
             ("every", self.every, u64::MAX),
             ("burst", self.burst, u64::MAX),
             ("times", self.times, u64::MAX),
@@ -208,9 +203,7 @@ impl RuleSpec {
                 format!("{key} does not go with the fault \"{fault}\"")
             })?;
         }
-        require(!waits || self.millis.is_some(), || {
-            format!("the fault \"{fault}\" needs \"millis\"")
-        })
+        Ok(())
     }
 
     fn applicable_calls(&self) -> Result<FnSet, String> {

@@ -1,6 +1,7 @@
 //! A rule as users write it. These types are also the canonical form and the JSON Schema.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,8 +12,8 @@ use super::{Size, reader};
 use crate::Error;
 use crate::catalogue::codes::Code;
 
-/// The longest `delay` or `stall`.
-pub const MAX_MILLIS: u64 = 600_000;
+/// A year: the most for `millis` and `afterMillis`.
+pub const MAX_MILLIS: u64 = 365 * 24 * 3_600_000;
 /// The most bits that one `corrupt` flips.
 pub const MAX_BITS: u64 = 1024;
 
@@ -33,9 +34,9 @@ pub enum Fault {
     MisalignedAddress,
     /// Every call that needs the device returns `code` until the rule is removed.
     Sticky,
-    /// The calling thread waits `millis`.
+    /// The calling thread waits.
     Delay,
-    /// The call's stream waits `millis`; the caller goes on.
+    /// The call's stream waits; the caller goes on.
     Stall,
     /// A copy or cuFile transfer succeeds with `bits` flipped in its destination.
     Corrupt,
@@ -103,7 +104,7 @@ pub struct RuleSpec {
     pub fault: Fault,
     /// For `error` and `sticky`: a number or a name. Default: the call's most plausible error.
     pub code: Option<Code>,
-    /// For `delay` and `stall`: how long to wait.
+    /// For `delay` and `stall`: how long to wait. Default, and at most: until the rule is removed.
     #[schemars(range(min = 1, max = MAX_MILLIS))]
     pub millis: Option<u64>,
     /// For `corrupt`: how many bits to flip. Default: 1.
@@ -191,6 +192,11 @@ impl RuleSpec {
     /// Whether it is a failure if this rule never fires.
     pub fn must_fire(&self) -> bool {
         !self.may_not_fire.unwrap_or(self.percent == Some(0.0))
+    }
+
+    /// How long a `delay` or `stall` lasts, if its rule stays.
+    pub fn length(&self) -> Option<Duration> {
+        self.millis.map(Duration::from_millis)
     }
 
     /// The name for a rule that has none; `#` sets the made-up part apart.

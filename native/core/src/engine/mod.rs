@@ -42,7 +42,7 @@ use self::recording::{is_limited, notes_of};
 use self::rule::{Origin, Rule};
 pub(crate) use self::scope::failure_for;
 pub use self::scope::{Keep, ScopeKind, ScopeStatus};
-pub use self::shot::Shot;
+pub use self::shot::{Shot, Term};
 pub use self::sweep::SweepRule;
 use self::tally::History;
 pub use self::tally::{Count, Counts, Setting};

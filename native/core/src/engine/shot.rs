@@ -9,6 +9,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 
 use super::burst::{Turn, cost};
 use super::rule::{Origin, Rule};
+use super::tally::Tally;
 use super::{Call, Engine, Plan, lock};
 use crate::catalogue::FnId;
 use crate::catalogue::codes::Code;
@@ -27,6 +28,15 @@ struct Inner {
     function: FnId,
     /// Once it is committed.
     event: Option<Arc<Event>>,
+}
+
+/// The time for which one setting of a rule is in force.
+pub struct Term(Arc<Tally>);
+
+impl Term {
+    pub fn is_over(&self) -> bool {
+        self.0.retired.load(Relaxed)
+    }
 }
 
 impl Shot {
@@ -51,6 +61,10 @@ impl Shot {
 
     pub fn spec(&self) -> &RuleSpec {
         &self.0.rule.spec
+    }
+
+    pub fn term(&self) -> Term {
+        Term(Arc::clone(&self.0.rule.tally))
     }
 
     /// The code that goes with the fault, if it has one.

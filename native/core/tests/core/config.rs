@@ -109,10 +109,9 @@ fn a_rule_that_cannot_work_is_refused_with_the_reason() {
         (r#""call": "@file", "fault": "trap""#, "CUDA calls"),
         (r#""call": "*", "code": 0"#, "means success"),
         (r#""call": "*", "code": 12345"#, "unknown code"),
-        (r#""call": "*", "fault": "delay""#, "needs \"millis\""),
         (
-            r#""call": "*", "fault": "delay", "millis": 600001"#,
-            "at most 600000",
+            r#""call": "*", "fault": "delay", "millis": 31536000001"#,
+            "at most 31536000000",
         ),
         (r#""call": "*", "millis": 5"#, "does not go with"),
         (

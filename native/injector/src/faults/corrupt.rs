@@ -98,8 +98,6 @@ struct Scratch {
 /// Copies the bytes out, flips them in a host function and copies them back. Unlike a kernel,
 /// this needs no module, whose loading may wait for the GPU, and reaches other devices' memory.
 unsafe fn flip_on_device(driver: &Driver, flips: &[Flip], stream: Handle) -> Result<(), i32> {
-    const PORTABLE: u32 = 1;
-    const ALREADY_REGISTERED: i32 = 712;
     static SPARE: Mutex<Vec<u64>> = Mutex::new(Vec::new());
     let fresh = || Box::into_raw(Box::<Scratch>::new_uninit()) as u64;
     let scratch = SPARE.lock().pop().unwrap_or_else(fresh);
@@ -111,11 +109,7 @@ unsafe fn flip_on_device(driver: &Driver, flips: &[Flip], stream: Handle) -> Res
     let places = || flips.iter().map(|&(address, _)| address).zip(scratch..);
     // SAFETY: the scratch is never freed, and is this fault's alone until the last step.
     unsafe {
-        // Registered every time, since a registration ends with its context.
-        match (driver.cuMemHostRegister_v2)(scratch as *mut u8, size_of::<Scratch>(), PORTABLE) {
-            0 | ALREADY_REGISTERED => {}
-            status => return Err(status),
-        }
+        driver.pin(scratch as *mut u8, size_of::<Scratch>())?;
         places()
             .try_for_each(|(byte, copy)| check((driver.cuMemcpyAsync)(copy, byte, 1, stream)))?;
         driver.enqueue(stream, move || flip_on_host(&staged))?;

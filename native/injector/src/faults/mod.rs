@@ -2,9 +2,8 @@
 
 pub mod corrupt;
 pub mod exception;
-mod stall;
-
-use std::time::Duration;
+pub mod hold;
+pub mod stall;
 
 use cufaultinj_core::catalogue::Api;
 use cufaultinj_core::{Call, Fault, Shot, When};
@@ -35,7 +34,7 @@ pub fn strike(shot: Shot, call: &CudaCall) -> Outcome {
             let before = shot.spec().when == When::Before;
             exception::strike(shot, call).map(|code| before.then_some(code))
         }
-        Fault::Stall => stall::strike(shot, call).then_some(None),
+        Fault::Stall => stall::strike(shot, call, call.params.stream()?, 0).then_some(None),
         Fault::Corrupt => corrupt::strike(shot, call).then_some(None),
         _ => strike_on_host(shot, call),
     }
@@ -49,7 +48,7 @@ pub fn strike_on_host(mut shot: Shot, call: &impl Call) -> Outcome {
     let code = shot.code().map(|code| code.number());
     match (shot.spec().fault, code) {
         (Fault::Sticky, Some(code)) => shot.stick(code),
-        (Fault::Delay, _) => std::thread::sleep(wait(&shot)),
+        (Fault::Delay, _) => hold::wait(&shot.term(), shot.spec().length()),
         (Fault::Kill, _) => {
             // SAFETY: signalling our own process touches no memory.
             unsafe { libc::raise(libc::SIGKILL) };
@@ -57,10 +56,6 @@ pub fn strike_on_host(mut shot: Shot, call: &impl Call) -> Outcome {
         _ => {}
     }
     Some(code)
-}
-
-fn wait(shot: &Shot) -> Duration {
-    Duration::from_millis(shot.spec().millis.unwrap_or_default())
 }
 
 /// Keeps a committed shot if the driver carried its fault out, and else takes it back.

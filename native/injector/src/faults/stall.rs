@@ -1,37 +1,72 @@
-//! `stall`: the stream waits for a host function, so the GPU itself is never kept busy.
+//! `stall`: the stream waits at a gate, and the caller goes on.
 
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use cufaultinj_core::Shot;
-use parking_lot::{Condvar, Mutex};
+use cufaultinj_core::{Call, Shot};
 
-use crate::call::CudaCall;
-use crate::driver::driver;
+use super::hold::{self, BLOCK_BYTES, Gate};
+use crate::driver::{Driver, Handle, check, driver, fetch};
+use crate::thread;
 
-static EXITING: Mutex<bool> = Mutex::new(false);
-static WAKE: Condvar = Condvar::new();
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn end_stalls() {
-    *EXITING.lock() = true;
-    WAKE.notify_all();
+    IS_EXITING.store(true, SeqCst);
+    hold::open_all();
 }
 
-pub(super) fn strike(mut shot: Shot, call: &CudaCall) -> bool {
-    static AT_EXIT: Once = Once::new();
-    let (Ok(driver), Some(stream)) = (driver(), call.params.stream()) else {
-        return false;
-    };
-    if !shot.commit(call, None) {
+/// Holds the stream until the rule or its time ends, or `hold::open_for` names the `owner`.
+pub fn strike(mut shot: Shot, call: &impl Call, stream: Handle, owner: Handle) -> bool {
+    if IS_EXITING.load(SeqCst) || !shot.commit(call, None) {
         return false;
     }
+    let held = hold_stream(&shot, stream, owner);
+    super::confirm(shot, held)
+}
+
+/// The same for a shot that has been committed.
+pub fn hold_stream(shot: &Shot, stream: Handle, owner: Handle) -> Result<(), i32> {
+    const OUT_OF_MEMORY: i32 = 2;
+    const NOT_INITIALIZED: i32 = 3;
+    static AT_EXIT: Once = Once::new();
+    let driver = driver().map_err(|_| NOT_INITIALIZED)?;
     // Registered after CUDA's own handlers, so it runs before them: they would wait for the stream.
     AT_EXIT.call_once(|| {
         // SAFETY: the handler is never unloaded.
         unsafe { libc::atexit(end_stalls) };
     });
-    let wait = super::wait(&shot);
-    let enqueued = driver.enqueue(stream, move || {
-        WAKE.wait_while_for(&mut EXITING.lock(), |exiting| !*exiting, wait);
-    });
-    super::confirm(shot, enqueued)
+    driver.on_stream(stream, |context| {
+        let gate = Gate::close(context, shot.term(), owner).map_err(|_| OUT_OF_MEMORY)?;
+        let held = enqueue(driver, shot, gate, stream);
+        if held.is_err() || IS_EXITING.load(SeqCst) {
+            gate.open();
+        }
+        held
+    })
+}
+
+fn enqueue(driver: &Driver, shot: &Shot, gate: Gate, stream: Handle) -> Result<(), i32> {
+    const AT_LEAST: u32 = 0;
+    // SAFETY: the block is never unmapped.
+    let address = unsafe {
+        driver.pin(gate.block, BLOCK_BYTES)?;
+        fetch(|out| (driver.cuMemHostGetDevicePointer_v2)(out, gate.word.as_ptr().cast(), 0))?
+    };
+    if let Some(length) = shot.spec().length() {
+        // The time counts from when the stream gets here.
+        let term = shot.term();
+        driver.enqueue(stream, move || {
+            let timer = thread::spawn("cufaultinj-stall", move || {
+                hold::wait(&term, Some(length));
+                gate.open();
+            });
+            if let Err(error) = timer {
+                log::error!("a stall ends early, since no thread can time it: {error}");
+                gate.open();
+            }
+        })?;
+    }
+    // SAFETY: the address is the GPU's for a word that lasts.
+    check(unsafe { (driver.cuStreamWaitValue32_v2)(stream, address, gate.value, AT_LEAST) })
 }

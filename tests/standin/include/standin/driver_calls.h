@@ -34,6 +34,7 @@ CALL(cuMemFree_v2, , 245, (CUdeviceptr, dptr))
 CALL(cuMemHostAlloc, , 39, (void **, pp), (size_t, bytesize), (unsigned, Flags))
 CALL(cuMemFreeHost, , 38, (void *, p))
 CALL(cuMemHostRegister_v2, , 379, (void *, p), (size_t, bytesize), (unsigned, Flags))
+CALL(cuMemHostGetDevicePointer_v2, , 247, (CUdeviceptr *, pdptr), (void *, p), (unsigned, Flags))
 CALL(cuMemHostUnregister, , 302, (void *, p))
 CALL(cuDeviceGetDefaultMemPool, , 606, (CUmemoryPool *, pool_out), (CUdevice, dev))
 TWIN(cuMemAllocAsync, , 598, _ptsz, , 599, (CUdeviceptr *, dptr), (size_t, bytesize),
@@ -85,6 +86,9 @@ TWIN(cuStreamQuery, , 125, _ptsz, , 439, (CUstream, hStream))
 TWIN(cuStreamSynchronize, , 126, _ptsz, , 440, (CUstream, hStream))
 TWIN(cuStreamWaitEvent, , 295, _ptsz, , 436, (CUstream, hStream), (CUevent, hEvent),
      (unsigned, Flags))
+TWIN(cuStreamGetCtx, , 483, _ptsz, , 484, (CUstream, hStream), (CUcontext *, pctx))
+TWIN(cuStreamWaitValue32_v2, , 659, _ptsz, , 660, (CUstream, stream), (CUdeviceptr, addr),
+     (unsigned, value), (unsigned, flags))
 CALL(cuEventCreate, , 118, (CUevent *, phEvent), (unsigned, Flags))
 CALL(cuEventDestroy_v2, , 325, (CUevent, hEvent))
 TWIN(cuEventRecord, , 119, _ptsz, , 441, (CUevent, hEvent), (CUstream, hStream))

@@ -152,12 +152,22 @@ public final class FaultRule extends JsonValue {
     return fault("sticky").code(code);
   }
 
-  /** The calling thread waits. */
+  /** The calling thread waits until the rule is removed. */
+  public FaultRule delay() {
+    return fault("delay");
+  }
+
+  /** As {@link #delay()}, for at most this long. */
   public FaultRule delay(long millis) {
     return fault("delay").millis(millis);
   }
 
-  /** The call's stream waits; the caller goes on. */
+  /** The call's stream waits until the rule is removed; the caller goes on. */
+  public FaultRule stall() {
+    return fault("stall");
+  }
+
+  /** As {@link #stall()}, for at most this long. */
   public FaultRule stall(long millis) {
     return fault("stall").millis(millis);
   }

@@ -33,6 +33,7 @@ class FaultRuleTest {
     assertMeans("{'call': '@copy', 'fault': 'assert'}", copy.deviceAssert());
     assertMeans("{'call': '@copy', 'fault': 'sticky', 'code': 214}", copy.sticky("cudaErrorECCUncorrectable"));
     assertMeans("{'call': '@copy', 'fault': 'stall', 'millis': 5}", copy.stall(5));
+    assertMeans("{'call': '@copy', 'fault': 'delay'}", copy.delay());
     assertMeans("{'call': '@copy', 'fault': 'corrupt', 'bits': 3}", copy.corrupt(3));
     assertMeans("{'call': '@file', 'fault': 'short', 'bytes': 4096, 'path': '*.bin'}",
         FaultRule.on("@file").shortTransfer("4KiB").path("*.bin"));
