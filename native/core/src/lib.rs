@@ -15,6 +15,7 @@ pub mod loss;
 pub mod memory;
 mod name;
 pub mod observe;
+pub mod rank;
 pub mod record;
 
 pub use config::{Config, Fault, RuleSpec, When, select};

@@ -115,7 +115,8 @@ impl Summary {
         self.limited |= record.limited;
         self.cuda_started |= record.cuda_started;
         let mut earlier = HashMap::<_, usize>::new();
-        for setting in record.settings {
+        for mut setting in record.settings {
+            setting.is_anothers = false;
             let (name, text) = (setting.count.name.clone(), setting.text);
             let turn = earlier.entry((name.clone(), text)).or_default();
             *turn += 1;

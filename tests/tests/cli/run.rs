@@ -106,6 +106,19 @@ fn once_covers_all_processes() {
 }
 
 #[test]
+fn a_rank_is_hit_once_across_a_restart_and_one_that_never_came_fails_the_run() {
+    let attempt = "for RANK in 0 1; do export RANK; steps lists_failures=2; done; echo -";
+    let run = |rank: u32| {
+        let rule = json!({"call": "@alloc", "rank": rank}).to_string();
+        let script = format!("{attempt}; {attempt}");
+        let run = on_script(&["run", "--once", "--rule", &rule], &script);
+        run.env("WORLD_SIZE", "3").run()
+    };
+    assert_eq!(run(1).expect_success().stdout, "0 failed\n-\n-\n");
+    run(2).expect_status(1).expect_stderr("never fired");
+}
+
+#[test]
 fn a_failing_status_is_passed_on() {
     let run = |steps| on_steps(&["run", "--rule", ONE_OOM], steps).run();
     run("reports").expect_status(3);

@@ -42,6 +42,15 @@ fn each_planted_behaviour_gets_its_verdict() {
 }
 
 #[test]
+fn a_delay_without_end_hangs_the_rank_that_it_names() {
+    let rule = r#"{"call": "@alloc", "fault": "delay", "rank": 1}"#;
+    let script = "RANK=0 steps retries; RANK=1 steps reports";
+    let sweep = on_script(&with(&["--rule", rule, "--timeout=5"]), script);
+    let report = report(&sweep.run().expect_status(1));
+    assert_eq!(verdicts(&report), ["reports hung"], "{report:#}");
+}
+
+#[test]
 fn verdicts_hold_behind_a_script_that_hides_the_status() {
     finds_what_was_planted(on_script(&SWEEP, &format!("steps {PLANTED} || exit 1")));
 }

@@ -176,6 +176,37 @@ fn env_picks_one_process() {
 }
 
 #[test]
+fn rank_picks_one_process_and_only_its_peers_excuse_the_rule() {
+    let launched: [(&[_], _, _); 7] = [
+        (&[("RANK", "1")], "2\n", false),
+        (&[("SLURM_PROCID", "1")], "2\n", false),
+        (&[("PMI_RANK", "0"), ("PMI_SIZE", "2")], "0\n", false),
+        (
+            &[("RANK", "0"), ("WORLD_SIZE", "2"), ("SLURM_PROCID", "1")],
+            "0\n",
+            false,
+        ),
+        (&[("RANK", "0"), ("WORLD_SIZE", "1")], "0\n", true),
+        (&[("RANK", "0")], "0\n", true),
+        (&[], "0\n", true),
+    ];
+    let rules = json!([{"call": "cudaGetDeviceCount", "code": 2, "rank": 1}]);
+    for (variables, expected, is_reported) in launched {
+        let scenario = Scenario::new("steps")
+            .rules(rules.clone())
+            .arg("device_count");
+        let scenario = (variables.iter()).fold(scenario, |it, (name, value)| it.env(name, value));
+        let outcome = scenario.run();
+        let said = ["never fired", "\"rank\""].map(|text| outcome.stderr.contains(text));
+        assert_eq!(
+            (&*outcome.stdout, said),
+            (expected, [is_reported; 2]),
+            "{variables:?}"
+        );
+    }
+}
+
+#[test]
 fn all_filters_must_hold_and_skip_counts_what_is_left() {
     let rule = json!({"call": "@alloc", "thread": "big", "minBytes": 1000, "skip": 1});
     let mut steps = Steps::with_rule(rule);

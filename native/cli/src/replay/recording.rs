@@ -219,12 +219,11 @@ impl Recorded {
         Ok(position)
     }
 
-    /// The process that a rule's `env` filter singles out.
+    /// The process that a rule's `rank` or `env` singles out.
     fn rank(&self) -> Option<String> {
         let rank_in = |rule: &RuleSpec| {
-            RANK_VARIABLES
-                .iter()
-                .find_map(|&v| rule.env.get(v).cloned())
+            let in_env = RANK_VARIABLES.iter().find_map(|&v| rule.env.get(v));
+            (rule.rank.map(|rank| rank.to_string())).or(in_env.cloned())
         };
         Some(process_name(Some(&self.rules.iter().find_map(rank_in)?), 0))
     }

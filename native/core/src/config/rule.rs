@@ -162,6 +162,8 @@ pub struct RuleSpec {
     /// Only in a process whose environment has these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
+    /// Only in the process with this rank, as torchrun, MPI or Slurm gives it.
+    pub rank: Option<u32>,
     /// A glob on the file of a cuFile handle.
     pub path: Option<String>,
 
@@ -192,6 +194,20 @@ impl RuleSpec {
     /// Whether it is a failure if this rule never fires.
     pub fn must_fire(&self) -> bool {
         !self.may_not_fire.unwrap_or(self.percent == Some(0.0))
+    }
+
+    /// Why the rule does not apply to this process, if it does not.
+    pub(crate) fn why_not_here(&self) -> Option<&'static str> {
+        let is_set =
+            |(key, value): (_, &String)| std::env::var_os(key).is_some_and(|it| it == **value);
+        match (self.rank, crate::rank::own()) {
+            (Some(_), None) => Some(": it has a \"rank\", and no launcher gave the process one"),
+            (Some(rank), Some((_, own))) if rank != own => {
+                Some(": its \"rank\" is not the process's")
+            }
+            _ if !self.env.iter().all(is_set) => Some(": its \"env\" does not match this process"),
+            _ => None,
+        }
     }
 
     /// How long a `delay` or `stall` lasts, if its rule stays.

@@ -35,7 +35,7 @@ pub(super) struct Rule {
     /// Whether it names an executor or a kernel, is sticky or raises a real exception: few rules
     /// do, and a plan need look no further into the others.
     pub is_special: bool,
-    /// Whether the `env` filter holds in this process.
+    /// Whether `env` and `rank` hold in this process.
     pub env_holds: bool,
     starts: Option<Instant>,
     /// Whether its `sticky` error has been counted in this process.
@@ -60,14 +60,11 @@ impl Rule {
 
         let spec = Arc::new(spec);
         let wait = Duration::from_millis(spec.after_millis);
-        let env_holds = spec
-            .env
-            .iter()
-            .all(|(k, v)| std::env::var_os(k).is_some_and(|set| set == **v));
+        let why_not_here = spec.why_not_here();
         let anywhere = (spec.burst_anywhere).then(|| Box::new(Anywhere::new(&spec, &mut calls)));
         Ok(Self {
             origin,
-            tally: Arc::new(Tally::new(&spec, origin, id, env_holds)),
+            tally: Arc::new(Tally::new(&spec, origin, id, why_not_here)),
             reach: reaches.share(&spec, calls),
             is_special: spec.executor.is_some()
                 || spec.kernel.is_some()
@@ -76,7 +73,7 @@ impl Rule {
             filters: Filter::of(&spec),
             anywhere,
             trigger: Trigger::new(&spec),
-            env_holds,
+            env_holds: why_not_here.is_none(),
             starts: (!wait.is_zero()).then(|| Instant::now() + wait),
             stuck: Mutex::new(false),
             spent: AtomicBool::new(false),

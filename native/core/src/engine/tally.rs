@@ -38,6 +38,8 @@ pub struct Setting {
     pub hint: Cow<'static, str>,
     /// An executor's copy of a rule of Spark's driver, which counts and judges for all of them.
     pub is_copy: bool,
+    /// It is for another rank, so it can only be judged there, or for the job as a whole.
+    pub is_anothers: bool,
 }
 
 impl Setting {
@@ -59,13 +61,14 @@ impl Setting {
             text: stable_hash(spec),
             hint: hint.into(),
             is_copy: false,
+            is_anothers: false,
         }
     }
 
     /// Says so if the rule should have fired and has not. Everything that fails for that asks here.
     pub fn never_fired(&self) -> Option<String> {
         let Count { name, matched, .. } = &self.count;
-        (self.count.must_fire && !self.is_copy && self.count.injected == 0)
+        (self.count.must_fire && !self.is_copy && !self.is_anothers && self.count.injected == 0)
             .then(|| format!("rule {name:?} never fired ({matched} matches){}", self.hint))
     }
 
@@ -102,6 +105,7 @@ pub(super) struct Tally {
     pub text: u64,
     pub hint: Cow<'static, str>,
     pub is_copy: bool,
+    pub is_anothers: bool,
     pub is_sweeps: bool,
     /// The process that set it.
     pub pid: u32,
@@ -122,7 +126,12 @@ impl Tally {
         let _ = (self.reserved).fetch_update(Relaxed, Relaxed, |taken| taken.checked_sub(count));
     }
 
-    pub fn new(spec: &RuleSpec, origin: Origin, id: u64, env_holds: bool) -> Self {
+    pub fn new(
+        spec: &RuleSpec,
+        origin: Origin,
+        id: u64,
+        why_not_here: Option<&'static str>,
+    ) -> Self {
         let Setting {
             count, text, hint, ..
         } = Setting::of(spec);
@@ -133,10 +142,8 @@ impl Tally {
             is_copy: matches!(origin, Origin::Driver(_)),
             is_sweeps: origin == Origin::Sweep,
             text,
-            hint: match env_holds {
-                true => hint,
-                false => ": its \"env\" does not match this process".into(),
-            },
+            hint: why_not_here.map_or(hint, Cow::from),
+            is_anothers: spec.rank.is_some_and(crate::rank::is_anothers),
             pid: std::process::id(),
             ..Self::default()
         }
@@ -148,6 +155,7 @@ impl Tally {
             text: self.text,
             hint: self.hint.clone(),
             is_copy: self.is_copy,
+            is_anothers: self.is_anothers,
         }
     }
 

@@ -393,6 +393,11 @@ public final class FaultRule extends JsonValue {
     return with("env", all);
   }
 
+  /** Only in the process with this rank, as torchrun, MPI or Slurm gives it. */
+  public FaultRule rank(int rank) {
+    return with("rank", (long) rank);
+  }
+
   // Spark, with the plugin
 
   /** Only on the executor with this id. */

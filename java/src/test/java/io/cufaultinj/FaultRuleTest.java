@@ -47,6 +47,7 @@ class FaultRuleTest {
         FaultRule.on("@alloc", "@copy").name("n").excluding("cuMemcpy").percent(0.5).skip(1).every(2).burst(3)
             .times(4).afterMillis(5).when("after").mayNotFire().minBytes(6).maxBytes("1KiB").device(7)
             .env("A", "1").env("B", "2").place("00000000000000ff"));
+    assertMeans("{'call': '@alloc', 'rank': 1}", FaultRule.on("@alloc").rank(1));
     assertMeans("{'call': '@alloc', 'burst': 4, 'burstAnywhere': true}",
         FaultRule.on("@alloc").burst(4).burstAnywhere());
     assertMeans("{'call': '@launch', 'executor': '1', 'stage': 2, 'partition': 3, 'attempt': 4,"
