@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use cufaultinj_core::RuleSpec;
 use cufaultinj_core::observe::{Observe, Observed, Seen};
+use cufaultinj_stack::Frame;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
@@ -56,6 +57,8 @@ pub struct Evidence {
     pub sanitizer: Option<String>,
     /// Inside a test: by how much each gauge has grown in this run.
     pub gauges: BTreeMap<String, i64>,
+    /// The stack that a gauge's growth comes from, where that is known.
+    pub origins: BTreeMap<String, Vec<Frame>>,
     /// Why the evidence is not whole, and what to do.
     pub lost: Option<String>,
     /// A process that used CUDA, and had to be stopped after the command had ended.
@@ -115,6 +118,8 @@ pub enum Source {
     Named,
     /// What a body returned, as text.
     Value,
+    /// The arrays of numbers in what it returned.
+    Arrays,
 }
 
 impl Source {

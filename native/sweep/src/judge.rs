@@ -350,6 +350,7 @@ impl Judge {
         leaks.extend(grown.map(|(name, growth)| Leak {
             gauge: Some(crate::text::printable(name)),
             bytes: growth.unsigned_abs(),
+            stack: run.origins.get(name).cloned().unwrap_or_default().into(),
             ..Leak::default()
         }));
         leaks

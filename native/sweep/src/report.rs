@@ -107,14 +107,14 @@ impl Leak {
     }
 
     pub fn title(&self) -> String {
-        let from = format!(
-            "from {} in {}",
-            self.call,
-            site::describe(&self.stack, &self.place)
-        );
+        let site = site::describe(&self.stack, &self.place);
+        let from = format!("from {} in {site}", self.call);
         let objects = counted(self.objects, "object");
         match (&self.gauge, self.bytes) {
-            (Some(gauge), growth) => format!("{growth} more on the gauge {gauge:?}"),
+            (Some(gauge), growth) if self.stack.is_empty() => {
+                format!("{growth} more on the gauge {gauge:?}")
+            }
+            (Some(gauge), growth) => format!("{growth} more on the gauge {gauge:?}, from {site}"),
             (None, 0) => format!("{objects} {from}"),
             (None, bytes) => format!("{} in {objects} {from}", counted(bytes, "byte")),
         }

@@ -137,12 +137,14 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let library = this_library().1;
     // The jar deletes the temporary folder of its copy, so any user could make it again.
     let beside = library.parent().filter(|_| !library.ends_with(JARS_COPY));
+    // From the environment's `lib`, or from inside the Python package.
     let wheels = beside.and_then(|beside| {
         let escaped = glob::Pattern::escape(&beside.to_string_lossy());
-        glob::glob(&format!(
-            "{escaped}/../lib*/python3*/*-packages/nvidia/*/lib"
-        ))
-        .ok()
+        let packages = match beside.join("py.typed").exists() {
+            true => "..",
+            false => "../lib*/python3*/*-packages",
+        };
+        glob::glob(&format!("{escaped}/{packages}/nvidia/*/lib")).ok()
     });
     let named = ["CUDA_HOME", "CUDA_PATH"]
         .into_iter()

@@ -18,6 +18,7 @@ mod probe;
 mod runner;
 mod settings;
 mod suite;
+mod wait;
 
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -68,6 +69,8 @@ pub enum Request {
     },
     Arm,
     Disarm,
+    /// Waits for the GPU, in a sweep or outside.
+    Synchronize,
     /// On Spark, before `Record`: whether it is worth waiting for memory to be freed.
     HoldsMore {
         collect: bool,
@@ -135,6 +138,10 @@ static SESSION: Mutex<Option<Session>> = Mutex::new(None);
 
 pub fn handle(request: Request) -> Result<Value, Error> {
     use {Request as R, Session as S};
+    // Without the lock, which the watchdog needs if this never ends.
+    if let R::Synchronize = request {
+        return Ok(json!(wait::for_every_context()));
+    }
     let mut session = lock(&SESSION);
     Ok(match (request, &mut *session) {
         (R::NeedsIsolation { rule }, _) => {

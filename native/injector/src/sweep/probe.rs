@@ -7,19 +7,17 @@ use cufaultinj_core::observe::Observe;
 use cufaultinj_sweep::Template;
 
 use super::runner;
-use crate::{engine, executors, observe};
+use crate::engine;
 
 /// How many rules had been set when the latest probe started, unless a sweep has begun since.
 static RULES_BEFORE: AtomicU64 = AtomicU64::new(0);
 
 pub fn start(template: &Template) -> Result<(), Error> {
     RULES_BEFORE.store(engine().rules_set(), Relaxed);
-    let what = Observe {
+    runner::start(&Observe {
         rule: Some(template.rule().clone()),
         ..Observe::default()
-    };
-    executors::watch(Some(&what));
-    observe::start_one_run(&what).inspect_err(|_| executors::watch(None))
+    })
 }
 
 /// Whether one of the template's calls has come. False if a sweep has come in between.

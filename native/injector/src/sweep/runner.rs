@@ -1,11 +1,15 @@
 //! The run's side of a sweep: it arms a trial's rule, and gathers what the run did.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use cufaultinj_core::Error;
 use cufaultinj_core::engine::SweepRule;
 use cufaultinj_core::observe::{Observe, Seen};
+use cufaultinj_stack::Frame;
 use cufaultinj_sweep::content::Content;
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::{Part, Process, SEED, Source, Thrown};
@@ -22,8 +26,13 @@ pub struct Returned {
     thrown: Option<Thrown>,
     /// The body's value as text, if it has one; empty if it cannot be compared.
     value: Option<String>,
+    /// A file with the value's arrays, which stays as it is until the next run.
+    arrays: Option<PathBuf>,
     /// Each gauge before the run and after it.
     gauges: BTreeMap<String, (i64, i64)>,
+    origins: BTreeMap<String, Vec<Frame>>,
+    /// Parts of the paths of libraries that keep what they make. A gauge answers for that.
+    pools: Vec<String>,
     /// For the report.
     pub note: Option<String>,
     /// Why this body cannot be swept.
@@ -45,15 +54,31 @@ impl Ran {
         let Returned {
             thrown,
             value,
+            arrays,
             gauges,
+            origins,
             ..
         } = self.returned;
-        let kept = value.map(|text| Content::keep(text.as_bytes()));
-        let part = |content| Part {
-            name: "the value".into(),
-            source: Source::Value,
+        let part = |name: &str, source, content| Part {
+            name: name.into(),
+            source,
             content,
         };
+        let value = value.map(|text| {
+            Ok(part(
+                "the value",
+                Source::Value,
+                Content::keep(text.as_bytes())?,
+            ))
+        });
+        let arrays = arrays.map(|path| {
+            Ok(part(
+                "the array data",
+                Source::Arrays,
+                Content::keep(File::open(path)?)?,
+            ))
+        });
+        let kept: Vec<io::Result<Part>> = value.into_iter().chain(arrays).collect();
         let growth =
             |(name, (before, after)): (_, (i64, i64))| (name, after.saturating_sub(before));
         Evidence {
@@ -67,7 +92,8 @@ impl Ran {
             lost: (kept.iter().find_map(|kept| kept.as_ref().err())).map(|error| {
                 format!("a value was lost: {error}. Set TMPDIR to a folder with room")
             }),
-            results: kept.into_iter().flatten().map(part).collect(),
+            results: kept.into_iter().flatten().collect(),
+            origins,
             gauges: gauges.into_iter().map(growth).collect(),
             ..Evidence::default()
         }
@@ -91,9 +117,14 @@ pub fn observed(wants_stack: impl Fn(u32, &Seen) -> bool) -> Result<Vec<Process>
     Ok([vec![own], executors::observed(wants_stack)].concat())
 }
 
-fn start(what: &Observe) -> Result<(), Error> {
+pub fn start(what: &Observe) -> Result<(), Error> {
     executors::watch(Some(what));
-    observe::start(what).inspect_err(|_| executors::watch(None))
+    // Before any fault no last error has to be hidden, so the body's profiler may have CUPTI.
+    let started = match what.rule {
+        Some(_) => observe::start_one_run(what),
+        None => observe::start(what),
+    };
+    started.inspect_err(|_| executors::watch(None))
 }
 
 pub fn stop() -> Result<(), Error> {
@@ -256,6 +287,10 @@ impl Runner {
             );
         }
         let mut processes = self.growth(run.rule.is_some())?;
+        let is_pool = |frame: &Frame| returned.pools.iter().any(|it| frame.module.contains(it));
+        for process in &mut processes {
+            (process.observed.sites).retain(|seen| !seen.stack.iter().any(is_pool));
+        }
         if is_learning(&run.trial) {
             let grown = processes.iter().flat_map(|it| &it.observed.sites);
             self.keeps = grown.map(|seen| (seen.call.clone(), seen.place)).collect();

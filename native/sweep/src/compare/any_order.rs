@@ -132,7 +132,9 @@ impl Text {
                     .count()
             };
             if count(&self.reference) == count(content) {
-                return Likeness::Unknown("has too many lines that differ in order and in numbers");
+                return Likeness::Unknown(
+                    "has too many lines that differ in order and in numbers".into(),
+                );
             }
         }
         if let Some(expected) = left.missing.first() {

@@ -74,7 +74,9 @@ impl Bytes {
         let size = |content: &Content| format!("{} bytes", content.bytes);
         let mut likeness = match () {
             _ if self.hopeless => {
-                return Ok(Likeness::Unknown("differs between runs without faults"));
+                return Ok(Likeness::Unknown(
+                    "differs between runs without faults".into(),
+                ));
             }
             _ if got.hash == self.reference.hash => return Ok(Likeness::Same),
             _ if got.bytes != self.reference.bytes => {

@@ -1,6 +1,7 @@
 //! Judges a run's results as a person would, by what runs without faults have given.
 
 mod any_order;
+mod arrays;
 mod bytes;
 mod learn;
 mod line;
@@ -13,6 +14,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Part, Source};
+use arrays::Arrays;
 use bytes::Bytes;
 use text::Text;
 
@@ -52,7 +54,7 @@ enum Likeness {
     Same,
     Other(Difference),
     /// Why it cannot be told, after the result's name.
-    Unknown(&'static str),
+    Unknown(String),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -76,6 +78,7 @@ struct Substance {
 enum Model {
     Text(Box<Text>),
     Bytes(Bytes),
+    Arrays(Arrays),
     /// Only that it is written counts.
     Written,
 }
@@ -97,6 +100,9 @@ impl Expectation {
             let is_value = part.source == Source::Value;
             let model = match () {
                 _ if checked && part.source != Source::Named => Model::Written,
+                _ if part.source == Source::Arrays => {
+                    Model::Arrays(Arrays::new(content, tolerance.rtol))
+                }
                 _ if content.binary => Model::Bytes(Bytes::new(content)),
                 _ => Model::Text(Box::new(Text::new(
                     content,
@@ -122,6 +128,7 @@ impl Expectation {
                     text.failure.take().map_or(Ok(()), Err)?;
                 }
                 (Model::Bytes(bytes), Some(part)) => bytes.learn(&part.content)?,
+                (Model::Arrays(arrays), Some(part)) => arrays.learn(&part.content)?,
                 _ => {}
             }
         }
@@ -129,7 +136,8 @@ impl Expectation {
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.0.iter().map(|(name, ..)| name.clone()).collect()
+        let own = (self.0.iter()).filter(|(_, source, _)| *source != Source::Arrays);
+        own.map(|(name, ..)| name.clone()).collect()
     }
 
     pub fn has_files(&self) -> bool {
@@ -155,7 +163,11 @@ impl Expectation {
     /// Why a run that does not differ has still not been shown to be right, if so.
     pub fn blindness(&self) -> Option<&'static str> {
         let sum = |part: fn(Substance) -> u64| self.texts().map(|t| part(t.substance)).sum::<u64>();
-        let has_bytes = (self.0.iter()).any(|(.., m)| matches!(m, Model::Bytes(b) if !b.hopeless));
+        let has_bytes = self.0.iter().any(|(.., model)| match model {
+            Model::Bytes(bytes) => !bytes.hopeless,
+            Model::Arrays(arrays) => arrays.has_substance(),
+            _ => false,
+        });
         match () {
             _ if has_bytes || sum(|it| it.numbers) > 0 => None,
             _ if sum(|it| it.varying) > 0 => Some("every number in the result varies by itself"),
@@ -179,6 +191,7 @@ impl Expectation {
                 (_, None) => Likeness::Other(Difference::default()),
                 (Model::Written, _) => Likeness::Same,
                 (Model::Bytes(bytes), Some(part)) => bytes.compare(&part.content)?,
+                (Model::Arrays(arrays), Some(part)) => arrays.compare(&part.content)?,
                 (Model::Text(text), Some(part)) => {
                     let likeness = text.compare(&part.content);
                     text.failure.take().map_or(Ok(likeness), Err)?

@@ -193,7 +193,7 @@ impl Text {
 
     pub fn compare(&self, got: &Content) -> Likeness {
         if self.hopeless {
-            return Likeness::Unknown("differs too much between runs without faults");
+            return Likeness::Unknown("differs too much between runs without faults".into());
         }
         let is_cut = self.reference.is_cut();
         let likeness = match () {
@@ -215,7 +215,7 @@ impl Text {
             Likeness::Other(difference) if !(is_cut && at_the_cut(&difference)) => {
                 Likeness::Other(difference)
             }
-            _ if is_cut || got.is_cut() => Likeness::Unknown(super::TOO_LONG),
+            _ if is_cut || got.is_cut() => Likeness::Unknown(super::TOO_LONG.into()),
             other => other,
         }
     }
