@@ -9,6 +9,8 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from hatchling.builders.wheel import WheelBuilderConfig
 
+LIBRARY = "libcufaultinj.so"
+
 
 class NativeFiles(BuildHookInterface[WheelBuilderConfig]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
@@ -27,3 +29,5 @@ class NativeFiles(BuildHookInterface[WheelBuilderConfig]):
         # File by file, since Hatch leaves out the contents of a whole folder here.
         files = [*tree.glob("lib/*"), *tree.glob("include/*"), *tree.glob("share/*/*")]
         build_data["shared_data"] = {str(file): str(file.relative_to(tree)) for file in files}
+        # `pip install --target` drops lib, and other installers put it out of the package's sight.
+        build_data["force_include"][str(tree / "lib" / LIBRARY)] = f"cufaultinj/{LIBRARY}"

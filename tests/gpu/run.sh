@@ -21,6 +21,7 @@ shift $((OPTIND - 1))
 ROOT=$(dirname "$(realpath "$0")")
 LOGS=$(realpath -m "${LOGS:-$ROOT/logs}")
 export ROOT LOGS JAVA_HOME=$ROOT/jre PATH=$ROOT/jre/bin:$PATH PYTHONUNBUFFERED=1
+export PYTHONPATH=$ROOT/python${PYTHONPATH:+:$PYTHONPATH}
 cd "$ROOT" && mkdir -p "$LOGS" || exit
 
 mapfile -t known < <(find tests/gpu -maxdepth 1 -name '*.sh' -executable -exec basename -s .sh {} + | sort)

@@ -1,0 +1,152 @@
+"""Makes the runs that the library asks for, and tells it what came of each."""
+
+import gc
+import operator
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from . import _thrown, _values
+from ._alarm import Alarm, Overdue
+from ._frameworks import Frameworks
+from ._native import step
+
+Gauges = Mapping[str, Callable[[], int]]
+
+
+class Run:
+    """One run, as its trial sees it."""
+
+    def __init__(self, frameworks: Frameworks, arrays: str) -> None:
+        self.error: BaseException | None = None
+        self.refusal: Exception | None = None
+        """The library's own, which the body must not be blamed for."""
+        self.value: dict[str, object] = {}
+        self._frameworks = frameworks
+        self._arrays = arrays
+
+    def call(self, body: Callable[[], object]) -> None:
+        """Calls the body under the run's fault, and reads its value without."""
+        with self.armed():
+            value = body()
+            leaves = None if value is None else _values.gather(value)
+        if leaves is not None:
+            self.value = _values.write(leaves, self._arrays)
+
+    @contextmanager
+    def armed(self) -> Iterator[None]:
+        """Has the run's fault in force for a block, and raises the errors of its queued work."""
+        self._frameworks.empty_caches()
+        self._tell("arm")
+        try:
+            yield
+        finally:
+            self._tell("disarm")
+        if error := self._frameworks.synchronize():
+            raise RuntimeError(f"waiting for the GPU at the end of the run gave {error}")
+
+    def fail(self, error: BaseException) -> None:
+        """Takes what a part of the trial has raised."""
+        # A tear-down's assertion must not hide behind an exception that the fault explains.
+        if self.error is None or (
+            _thrown.is_assertion(error) and not _thrown.is_assertion(self.error)
+        ):
+            self.error = error
+
+    def _tell(self, request: str) -> None:
+        try:
+            step(request)
+        except (ValueError, RuntimeError) as refusal:
+            self.refusal = refusal
+            raise
+
+
+Trial = Callable[[Run], None]
+"""One run with its set-up and tear-down. Once it has returned, nothing may hold its objects."""
+
+
+class Loop:
+    def __init__(
+        self, trial: Trial, gauges: Gauges | None = None, allow: _thrown.Allowed | None = None
+    ) -> None:
+        self.clean_failure: BaseException | None = None
+        """What one of the first runs, which have no faults, has raised."""
+        self._trial = trial
+        self._gauges = gauges or {}
+        self._allow = allow
+        self._frameworks = Frameworks()
+        self._pid = os.getpid()
+        self._has_value = False
+
+    def make_runs(self) -> None:
+        with ExitStack() as at_end:
+            arrays = at_end.enter_context(tempfile.NamedTemporaryFile(prefix="cufaultinj-")).name
+            at_end.callback(self._frameworks.close)
+            at_end.callback(gc.unfreeze)
+            self._frameworks.empty_caches()
+            # A collection ends each run. It is quick if it leaves out all that was there before
+            # the sweep, and what the first run has imported.
+            gc.freeze()
+            is_first = True
+            while (order := step("next"))["do"] == "run":
+                self._make_run(Run(self._frameworks, arrays), order["learning"], order["limit"])
+                if is_first:
+                    gc.freeze()
+                is_first = False
+
+    def _make_run(self, run: Run, learning: bool, limit: float | None) -> None:
+        alarm, before = Alarm(limit), {}
+        with self._catching(run), alarm:
+            before = self._levels()
+            self._frameworks.rewind_generators()
+            self._trial(run)
+        returned = self._outcome(run, learning)
+        if not alarm.has_rung:
+            with self._catching(run):
+                gc.collect()
+                self._frameworks.empty_caches()
+                levels = self._levels().items()
+                returned["gauges"] = {name: (before.get(name, now), now) for name, now in levels}
+                returned |= self._frameworks.evidence()
+            if run.error and "thrown" not in returned:
+                returned |= self._outcome(run, learning)
+        step("record", returned=returned)
+
+    @contextmanager
+    def _catching(self, run: Run) -> Iterator[None]:
+        try:
+            yield
+        except Overdue:
+            pass
+        except BaseException as error:
+            if os.getpid() != self._pid:
+                _leave_fork(error)
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            run.fail(error)
+
+    def _outcome(self, run: Run, learning: bool) -> dict[str, Any]:
+        """Lets go of the exception, whose traceback holds the body's objects."""
+        error, run.error = run.error, None
+        if run.refusal:
+            raise run.refusal
+        if error is None:
+            self._has_value |= bool(run.value)
+            return dict(run.value or ({"value": "value = None"} if self._has_value else {}))
+        if learning:
+            if _thrown.is_abort(error):
+                raise error
+            self.clean_failure = error
+        return {"thrown": _thrown.describe(error, self._allow)}
+
+    def _levels(self) -> dict[str, int]:
+        own = {name: operator.index(gauge()) for name, gauge in self._gauges.items()}
+        return self._frameworks.levels() | own
+
+
+def _leave_fork(error: BaseException) -> None:
+    """A process that the body has forked must not go on with the sweep, or tidy it up."""
+    status = error.code if isinstance(error, SystemExit) else 1
+    os._exit(status if isinstance(status, int) else int(status is not None))

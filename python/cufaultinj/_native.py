@@ -1,0 +1,53 @@
+"""The library's control protocol: a JSON request in, a JSON reply out."""
+
+import ctypes
+import functools
+import json
+import operator
+import os
+from typing import Any, SupportsIndex
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    """This copy passes its requests on, if the process has an earlier one."""
+    try:
+        library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libcufaultinj.so"))
+    except OSError as error:
+        raise RuntimeError(f"cannot load cufaultinj's library: {error}") from error
+    library.cufaultinj_call.argtypes = [ctypes.c_char_p]
+    library.cufaultinj_call.restype = ctypes.c_void_p
+    library.cufaultinj_free.argtypes = [ctypes.c_void_p]
+    library.cufaultinj_free.restype = None
+    return library
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, SupportsIndex):
+        return operator.index(value)
+    if isinstance(value, range | set | frozenset):
+        return list(value)
+    raise ValueError(f"expected a number, a text or a list, not {value!r:.80}")
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)
+
+
+def request(op: str, /, **fields: object) -> Any:
+    library = _library()
+    text = library.cufaultinj_call(to_json({"op": op, **fields}).encode(errors="replace"))
+    try:
+        reply = json.loads(ctypes.string_at(text))
+    finally:
+        library.cufaultinj_free(text)
+    if error := reply.get("error"):
+        raise (ValueError if error["kind"] == "invalid" else RuntimeError)(error["message"])
+    return reply["ok"]
+
+
+def step(step: str, /, **fields: object) -> Any:
+    """Sends one of a sweep's requests."""
+    return request("sweep", step=step, **fields)
