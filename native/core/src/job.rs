@@ -19,6 +19,9 @@ pub const JOB_FILE: &str = "job.json";
 pub const NUMBERS_FILE: &str = "numbers";
 /// Created by the process that makes a job's only injection.
 pub const HIT_FILE: &str = "hit";
+/// The pipes that a run has for its output if it is forked from a process with its imports made.
+pub const STDOUT_PIPE: &str = "stdout";
+pub const STDERR_PIPE: &str = "stderr";
 /// Each process writes the id of a thread to this pipe, for a sweep to trace...
 pub const WITNESS_PIPE: &str = "witness";
 /// ...gives the thread this name...

@@ -7,7 +7,7 @@ mod appender;
 mod mapping;
 mod stderr;
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
@@ -15,7 +15,7 @@ use std::{mem, ptr};
 
 pub use appender::Appender;
 pub use mapping::Mapping;
-pub use stderr::{note_standard_error, say};
+pub use stderr::{accept_standard_error, note_standard_error, say};
 
 /// Tells files apart. The time of birth does so where an inode's number has been used again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,8 +23,13 @@ struct Identity(u64, u64, Option<SystemTime>);
 
 impl Identity {
     fn of(file: &File) -> io::Result<Self> {
-        let facts = file.metadata()?;
-        Ok(Self(facts.dev(), facts.ino(), facts.created().ok()))
+        file.metadata().map(Self::from)
+    }
+}
+
+impl From<Metadata> for Identity {
+    fn from(facts: Metadata) -> Self {
+        Self(facts.dev(), facts.ino(), facts.created().ok())
     }
 }
 

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cufaultinj_core::job::{CONFIG_VARIABLE, FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
-use cufaultinj_core::job::{NUMBERS_FILE, RANK_VARIABLES, process_name};
+use cufaultinj_core::job::{NUMBERS_FILE, RANK_VARIABLES, STDERR_PIPE, process_name};
 use cufaultinj_core::{Engine, Error};
-use cufaultinj_guest::without_signals;
+use cufaultinj_guest::{accept_standard_error, without_signals};
 
 /// This process's part in a job.
 struct Member {
@@ -63,6 +63,7 @@ pub fn is_joined() -> bool {
 
 impl Member {
     fn join(folder: &Path, engine: &Engine) -> io::Result<Member> {
+        accept_standard_error(&folder.join(STDERR_PIPE));
         let job: Job = serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?)?;
         engine.report_losses_to(folder);
         let seat = seat(folder, engine);
