@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cufaultinj_core::job::{
@@ -27,7 +28,11 @@ pub struct Folder(TempDir);
 
 impl Folder {
     pub fn create(job: &Job) -> Result<Folder> {
-        let folder = tempfile::Builder::new().prefix("cufaultinj-").tempdir();
+        Folder::create_in(&std::env::temp_dir(), job)
+    }
+
+    pub fn create_in(parent: &Path, job: &Job) -> Result<Folder> {
+        let folder = TempDir::with_prefix_in("cufaultinj-", parent);
         let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
         let filled = fs::write(folder.path().join(JOB_FILE), serde_json::to_vec(job)?)
             .and_then(|()| loss::prepare(folder.path()));
@@ -81,6 +86,13 @@ impl Folder {
             Some((number, serde_json::from_slice(&text).ok()?))
         };
         self.numbers().filter_map(read).collect()
+    }
+
+    /// How long the first of those took to come.
+    pub fn time_before_cuda(&self) -> Option<Duration> {
+        let written = |path| fs::metadata(path).ok()?.modified().ok();
+        let joined = written(Part::Process.path(self.path(), 0))?;
+        (joined.duration_since(written(self.path().join(JOB_FILE))?)).ok()
     }
 
     /// A whole message, if a process could not keep a record. Ask after reading the records.

@@ -4,6 +4,7 @@
 //! parallel runs apart, and cleans up even when the sweep is killed.
 
 mod capture;
+mod root;
 pub mod tree;
 mod witness;
 
@@ -12,23 +13,23 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::sys::signalfd::SignalFd;
-use nix::unistd::{Pid, dup2_stdout, getppid, setsid};
+use nix::unistd::{Pid, dup2_stdout};
 use serde::{Deserialize, Serialize};
 
 use crate::ending::Ending;
-use crate::failure::{Failure, cannot_start};
+use crate::failure::Failure;
+use crate::job::Folder;
 use capture::Capture;
+use root::Root;
 use tree::Reaped;
 use witness::Witness;
 
@@ -53,8 +54,19 @@ pub struct Args {
     linger: bool,
     #[arg(long)]
     inputs: bool,
+    /// The command is this child, which was forked before this process became a supervisor.
+    #[arg(long)]
+    forked: Option<i32>,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
+}
+
+/// A supervisor, still without `--stop` and the program.
+pub fn command(folder: &Folder, timeout: Option<f64>) -> Command {
+    let mut command = crate::install::myself();
+    command.args(["supervise", "--folder"]).arg(folder.path());
+    command.args(timeout.map(|seconds| format!("--timeout={seconds}")));
+    command
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -73,16 +85,29 @@ pub struct Outcome {
     pub inputs: BTreeSet<String>,
 }
 
+impl Outcome {
+    /// From a supervisor's standard error.
+    pub fn read(said: &[u8]) -> Result<Outcome> {
+        let outcome: Result<Outcome, Failure> = serde_json::from_slice(said).map_err(|_| {
+            let said = String::from_utf8_lossy(said);
+            anyhow::anyhow!("a run's supervisor failed: {said}")
+        })?;
+        Ok(outcome?)
+    }
+}
+
 /// Passes on the program's standard output, and then prints a `Result<Outcome, Failure>` as JSON
 /// on standard error.
 pub fn main(args: &Args) -> Result<u8> {
-    let sweep = getppid();
-    let outcome = match Supervisor::start(args)? {
+    // SAFETY: the sweep has left this descriptor open for us, and nothing else here knows it.
+    let stop = unsafe { OwnedFd::from_raw_fd(args.stop) };
+    fcntl(&stop, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
+    let outcome = match Supervisor::start(args, stop.as_fd())? {
         Ok(supervisor) => Ok(supervisor.finish(args)?),
         Err(failure) => Err(failure),
     };
-    if getppid() != sweep {
-        // It was killed outright.
+    if poll(&mut [PollFd::new(stop.as_fd(), PollFlags::empty())], 0_u8)? > 0 {
+        // The pipe has no writer, so the sweep was killed outright.
         std::fs::remove_dir_all(&args.folder)?;
     }
     dup2_stdout(File::open("/dev/null")?)?;
@@ -90,12 +115,12 @@ pub fn main(args: &Args) -> Result<u8> {
     Ok(0)
 }
 
-struct Supervisor {
+struct Supervisor<'a> {
     root: Pid,
     started: Instant,
     signals: SignalFd,
     witness: Witness,
-    stop: OwnedFd,
+    stop: BorrowedFd<'a>,
     /// Standard output and standard error, until each is closed.
     pipes: [Option<File>; 2],
     buffer: Vec<u8>,
@@ -105,44 +130,28 @@ struct Supervisor {
     tree_is_gone: bool,
 }
 
-impl Supervisor {
-    fn start(args: &Args) -> Result<Result<Supervisor, Failure>> {
-        // Without a terminal, Ctrl-C reaches only the sweep, which decides what is kept.
-        setsid()?;
+impl<'a> Supervisor<'a> {
+    fn start(args: &Args, stop: BorrowedFd<'a>) -> Result<Result<Self, Failure>> {
         nix::sys::prctl::set_child_subreaper(true)?;
-        // A sweep makes crashes by the dozen; a finding's own command gives its core file.
-        let (_, hard_limit) = getrlimit(Resource::RLIMIT_CORE)?;
-        setrlimit(Resource::RLIMIT_CORE, 0, hard_limit)?;
         let witness = Witness::listen(&args.folder, args.inputs)?;
-        // SAFETY: the sweep has left this descriptor open for us, and nothing else here knows it.
-        let stop = unsafe { OwnedFd::from_raw_fd(args.stop) };
-        fcntl(&stop, FcntlArg::F_SETFD(FdFlag::FD_CLOEXEC))?;
-
         let started = Instant::now();
-        let spawned = Command::new(&args.command[0])
-            .args(&args.command[1..])
-            .process_group(0)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        let mut child = match spawned {
-            Ok(child) => child,
-            Err(error) => return Ok(Err(cannot_start(&args.command[0], &error))),
+        let root = match args.forked {
+            Some(pid) => Root::release(Pid::from_raw(pid), &args.folder)?,
+            None => match Root::spawn(&args.command)? {
+                Ok(root) => root,
+                Err(failure) => return Ok(Err(failure)),
+            },
         };
         // Blocked only now, because the child would inherit the mask.
         let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM]);
         signals.thread_block()?;
-        let pipes = [
-            child.stdout.take().map(OwnedFd::from),
-            child.stderr.take().map(OwnedFd::from),
-        ];
         Ok(Ok(Supervisor {
-            root: Pid::from_raw(child.id() as i32),
+            root: root.pid,
             started,
             signals: SignalFd::new(&signals)?,
             witness,
             stop,
-            pipes: pipes.map(|pipe| pipe.map(File::from)),
+            pipes: root.pipes,
             buffer: vec![0; 1 << 16],
             capture: Capture::default(),
             ending: None,
@@ -240,7 +249,7 @@ impl Supervisor {
             self.pipes[1].as_ref().map(File::as_fd),
             Some(self.signals.as_fd()),
             Some(self.witness.pipe.as_fd()),
-            (!self.told_to_stop).then(|| self.stop.as_fd()),
+            (!self.told_to_stop).then_some(self.stop),
         ];
         let open = sources.iter().flatten();
         let mut polled: Vec<_> = open.map(|&fd| PollFd::new(fd, PollFlags::POLLIN)).collect();

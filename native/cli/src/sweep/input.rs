@@ -2,9 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, PipeWriter, Read, Seek, SeekFrom, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{FileExt, FileTypeExt};
-use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -64,9 +63,9 @@ impl Input {
         })
     }
 
-    pub fn for_run(&self) -> io::Result<Stdio> {
+    pub fn for_run(&self) -> io::Result<OwnedFd> {
         Ok(match self {
-            Input::Nothing => Stdio::null(),
+            Input::Nothing => File::open("/dev/null")?.into(),
             Input::File(offset) => {
                 // Opened anew, for a position of its own.
                 let mut file = File::open("/proc/self/fd/0")?;
@@ -102,7 +101,9 @@ impl Input {
 }
 
 /// A pipe that a thread of its own fills. A reader that has had enough is no error.
-pub fn fed(fill: impl FnOnce(PipeWriter) -> io::Result<()> + Send + 'static) -> io::Result<Stdio> {
+pub fn fed(
+    fill: impl FnOnce(PipeWriter) -> io::Result<()> + Send + 'static,
+) -> io::Result<OwnedFd> {
     let (reader, writer) = io::pipe()?;
     std::thread::Builder::new().spawn(|| fill(writer))?;
     Ok(reader.into())

@@ -3,9 +3,11 @@
 mod files;
 mod input;
 mod options;
+mod preload;
 mod progress;
 mod reports;
 mod runner;
+mod stop;
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -77,12 +79,15 @@ impl Driver<'_> {
                 };
                 let progress = self.sweep.record(id, evidence?);
                 progress.into_iter().for_each(|it| self.display.show(it));
+                if runner.starts_slowly() && self.sweep.report().planned > 0 {
+                    self.suggest_preloading(runner);
+                }
                 if self.last_save.elapsed() > SAVE_EVERY {
                     // A folder that cannot be written must not end a sweep that needs no file.
                     let _ = self.save(&self.sweep.report());
                 }
             };
-            make_all().inspect_err(|_: &anyhow::Error| runner.stop())
+            make_all().inspect_err(|_: &anyhow::Error| runner.stop.now())
         })
     }
 
@@ -110,6 +115,16 @@ impl Driver<'_> {
         }
         runner.check(trial, &mut evidence)?;
         Ok(evidence)
+    }
+
+    fn suggest_preloading(&mut self, runner: &Runner) {
+        let timeout = self.sweep.report().timeout_seconds;
+        let advice = preload::advice(&self.args.command, |it| runner.unjudged(it, timeout));
+        // What has kept it from running will show in the next run.
+        if let Ok(Some(advice)) = advice {
+            say(&advice);
+            self.sweep.note(advice);
+        }
     }
 
     fn save(&mut self, report: &Report) -> Result<()> {

@@ -40,6 +40,7 @@ const HOW_TO_CHECK: &str = "Give the program a seed, name its result with --outp
 const EXAMPLES: &str = r#"Examples:
   cufaultinj sweep -- ./train
   cufaultinj sweep --jobs 8 --calls @alloc --html sweep.html -- python train.py
+  cufaultinj sweep --preload torch,torchvision -- python train.py
   cufaultinj sweep --rule '{"call": "@alloc", "minBytes": "1MiB"}' --output model.bin -- ./train
   cufaultinj sweep --baseline known.json --check true --junit sweep.xml -- ./unit-tests
 
@@ -70,9 +71,12 @@ pub struct Args {
     /// How many runs to make at once
     #[arg(long, short, default_value = "1", value_name = "N")]
     jobs: NonZeroUsize,
+    /// Import these Python modules once, and fork each run after that; may be repeated
+    #[arg(long, value_name = "MODULE", value_delimiter = ',', value_parser = module)]
+    pub preload: Vec<String>,
     /// When a run counts as hung [default: 10 more than five times a clean run, plus any delay]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    timeout: Option<f64>,
+    pub timeout: Option<f64>,
     /// Stop after this many runs have led to a real GPU exception
     #[arg(long, value_name = "N", default_value_t = NonZeroUsize::new(Options::MAX_EXCEPTIONS).unwrap())]
     max_exceptions: NonZeroUsize,
@@ -105,6 +109,12 @@ pub struct Args {
 fn seconds(text: &str) -> Result<f64, &'static str> {
     let seconds = text.parse().ok().filter(|s| *s > 0.0 && *s <= 1e9);
     seconds.ok_or("give a number of seconds above 0")
+}
+
+fn module(text: &str) -> Result<String, &'static str> {
+    let is_word = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let name = text.split('.').all(is_word).then(|| text.to_owned());
+    name.ok_or("give a module's name as `import` takes it, such as torch")
 }
 
 fn rtol(text: &str) -> Result<f64, &'static str> {

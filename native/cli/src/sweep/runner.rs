@@ -1,11 +1,10 @@
-//! Makes a sweep's runs, each under a supervisor, and stops them all on Ctrl-C.
+//! Makes a sweep's runs, each under a supervisor.
 
 use std::ffi::OsString;
-use std::io::{self, PipeReader, PipeWriter, Write};
-use std::os::fd::AsRawFd;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use anyhow::{Context, Result};
 use cufaultinj_core::RuleSpec;
@@ -15,16 +14,15 @@ use cufaultinj_core::observe::Observe;
 use cufaultinj_sweep::content::Content;
 use cufaultinj_sweep::evidence::{Part, Process, SEED, Source};
 use cufaultinj_sweep::{Evidence, Trial};
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::files;
 use super::input::{Input, fed};
 use super::options::Args;
+use super::preload::{self, Server};
+use super::stop::Stop;
 use crate::ending::Ending;
-use crate::failure::Failure;
 use crate::job::Folder;
-use crate::supervise::Outcome;
+use crate::supervise::{self, Outcome};
 
 pub struct Runner<'a> {
     args: &'a Args,
@@ -32,25 +30,19 @@ pub struct Runner<'a> {
     /// The template, if it names a runtime call that makes objects. The runtime takes another path
     /// to the driver while it is watched, so then every run must watch it, or leaks change places.
     watched: Option<RuleSpec>,
-    /// Every supervisor watches this pipe. A signal writes to it, and our death closes it.
-    stop: (PipeReader, PipeWriter),
-    signal: Arc<AtomicUsize>,
+    pub stop: Stop,
+    server: Option<Server>,
+    starts_slowly: AtomicBool,
     /// A process outlives even a clean run's command and its time, so there is no use in waiting.
     never_ends: AtomicBool,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(args: &'a Args, template: &RuleSpec) -> Result<Runner<'a>> {
-        let (reader, writer) = io::pipe()?;
-        fcntl(&reader, FcntlArg::F_SETFD(FdFlag::empty()))?;
-        let signal = Arc::default();
-        for number in [SIGINT, SIGTERM, SIGHUP] {
-            if number == SIGHUP && is_ignored(SIGHUP) {
-                continue;
-            }
-            signal_hook::flag::register_usize(number, Arc::clone(&signal), number as usize)?;
-            signal_hook::low_level::pipe::register(number, writer.try_clone()?)?;
-        }
+        let stop = Stop::on_signals()?;
+        let input = Input::open().context("cannot keep standard input for the runs; set TMPDIR")?;
+        let start = || Server::start(args, input.for_run()?, &stop);
+        let server = (!args.preload.is_empty()).then(start).transpose()?;
         let makes_objects = |id: FnId| {
             let group = id.info().group;
             id.api() == Api::Runtime
@@ -60,66 +52,61 @@ impl<'a> Runner<'a> {
         Ok(Runner {
             args,
             watched: calls.iter().any(makes_objects).then(|| template.clone()),
-            input: Input::open().context("cannot keep standard input for the runs; set TMPDIR")?,
-            stop: (reader, writer),
-            signal,
+            input,
+            stop,
+            server,
+            starts_slowly: AtomicBool::new(false),
             never_ends: AtomicBool::new(false),
         })
     }
 
-    /// Ends the runs that are under way.
-    pub fn stop(&self) {
-        let _ = (&self.stop.1).write_all(b"x");
-    }
-
-    fn check_interruption(&self) -> Result<(), Failure> {
-        match self.signal.load(SeqCst) as u8 {
-            0 => Ok(()),
-            signal => Err(Failure {
-                status: Ending::Signal(signal).shell_status(),
-                message: "interrupted".into(),
-            }),
-        }
-    }
-
-    fn supervisor(&self, folder: &Folder, trial: &Trial, input: Stdio) -> Command {
-        let mut command = crate::install::myself();
-        command.args(["supervise", "--folder"]).arg(folder.path());
-        command.arg(format!("--stop={}", self.stop.0.as_raw_fd()));
-        command.args(trial.timeout.map(|seconds| format!("--timeout={seconds}")));
-        command
-            .stdin(input)
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        command
-    }
-
-    /// Gives the outcome and the program's standard output.
+    /// Gives the outcome and the program's standard output. The program is forked if there is a
+    /// `server`.
     fn wait(
         &self,
         mut supervisor: Command,
         program: &[OsString],
+        input: OwnedFd,
+        server: Option<(&Server, &Folder)>,
     ) -> Result<(Outcome, io::Result<Content>)> {
-        self.check_interruption()?;
-        let mut child = supervisor.arg("--").args(program).spawn()?;
-        // It holds the reading end of the run's input.
-        drop(supervisor);
-        let stdout = Content::keep(child.stdout.take().expect("it is piped"));
-        let said = child.wait_with_output();
+        self.stop.check()?;
+        let ((stdout, to_stdout), (mut stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
+        let streams = [input, to_stdout.into(), to_stderr.into()];
+        let child = match server {
+            Some((server, folder)) => {
+                supervisor.arg("--").arg(&program[0]);
+                (server.fork(folder, &supervisor, streams, &self.stop)).map(|()| None)
+            }
+            None => Ok(Some(self.stop.spawn(supervisor, program, streams)?)),
+        };
+        let stdout = Content::keep(stdout);
+        let mut said = Vec::new();
+        let read = stderr.read_to_end(&mut said);
+        let ended = child.and_then(|it| Ok(it.map(|mut it| it.wait()).transpose()?));
         // What ended during an interruption may have ended because of it.
-        self.check_interruption()?;
-        let said = said?.stderr;
-        let outcome: Result<Outcome, Failure> = serde_json::from_slice(&said).map_err(|_| {
-            anyhow::anyhow!(
-                "a run's supervisor failed: {}",
-                String::from_utf8_lossy(&said)
-            )
-        })?;
-        Ok((outcome?, stdout))
+        self.stop.check()?;
+        server.map_or(Ok(()), |(server, _)| server.check(&said))?;
+        ended?;
+        read?;
+        Ok((Outcome::read(&said)?, stdout))
+    }
+
+    /// The standard output of a command that gets no faults.
+    pub fn unjudged(&self, program: &[OsString], timeout: f64) -> Result<(Outcome, Content)> {
+        let folder = Folder::create(&Job::default())?;
+        let mut supervisor = supervise::command(&folder, Some(timeout));
+        folder.attach(&mut supervisor)?;
+        let (outcome, stdout) = self.wait(supervisor, program, self.input.for_run()?, None)?;
+        Ok((outcome, stdout?))
+    }
+
+    /// Whether most of a first run has passed before it started CUDA, since this was last asked.
+    pub fn starts_slowly(&self) -> bool {
+        self.starts_slowly.swap(false, SeqCst)
     }
 
     pub fn run(&self, trial: &Trial) -> Result<Evidence> {
-        let folder = Folder::create(&Job {
+        let job = Job {
             setup: Setup {
                 rules: trial.rule.iter().cloned().collect(),
                 seed: Some(SEED),
@@ -131,15 +118,32 @@ impl<'a> Runner<'a> {
             once: true,
             witnessed: true,
             ..Job::default()
-        })?;
-        let mut supervisor = self.supervisor(&folder, trial, self.input.for_run()?);
+        };
+        let folder = match &self.server {
+            Some(server) => server.folder_for(&job),
+            None => Folder::create(&job),
+        }?;
+        let mut supervisor = supervise::command(&folder, trial.timeout);
         folder.attach(&mut supervisor)?;
         supervisor.args(trial.observe.rule.is_some().then_some("--inputs"));
         supervisor.args((!self.never_ends.load(SeqCst)).then_some("--linger"));
-        let (outcome, stdout) = self.wait(supervisor, &self.args.command)?;
+        let (input, server) = (
+            self.input.for_run()?,
+            self.server.as_ref().zip(Some(&folder)),
+        );
+        let (outcome, stdout) = self.wait(supervisor, &self.args.command, input, server)?;
         (self.never_ends).fetch_or(trial.rule.is_none() && outcome.cut_short.is_some(), SeqCst);
 
         let (processes, injected) = processes(&folder, &outcome)?;
+        if trial.observe.rule.is_some() && server.is_none() {
+            // What a launcher imports is of no use to its children.
+            let before = folder
+                .time_before_cuda()
+                .filter(|_| processes.iter().any(|it| it.root));
+            let is_slow =
+                before.is_some_and(|it| preload::is_most(it.as_secs_f64(), outcome.seconds));
+            self.starts_slowly.store(is_slow, SeqCst);
+        }
         let unsaved =
             |error| format!("standard output was lost: {error}. Set TMPDIR to a folder with room");
         let part = |content| Part {
@@ -178,8 +182,9 @@ impl<'a> Runner<'a> {
         };
         let (mut stdout, folder) = (stdout.content.open()?, Folder::create(&Job::default())?);
         let input = fed(move |mut check| io::copy(&mut stdout, &mut check).map(drop))?;
-        let supervisor = self.supervisor(&folder, trial, input);
-        let (checked, _) = self.wait(supervisor, &["sh".into(), "-c".into(), check.clone()])?;
+        let supervisor = supervise::command(&folder, trial.timeout);
+        let shell = ["sh".into(), "-c".into(), check.clone()];
+        let (checked, _) = self.wait(supervisor, &shell, input, None)?;
         run.seconds += checked.seconds;
         run.check = Some(match checked.ending {
             Some(Ending::SUCCESS) => Ok(()),
@@ -231,14 +236,4 @@ fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> 
         ..Process::default()
     }));
     Ok((processes, injected))
-}
-
-/// As SIGHUP is under `nohup`.
-fn is_ignored(signal: i32) -> bool {
-    // SAFETY: this only reads the signal's action, into a struct for which zeros are valid.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, std::ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
 }
