@@ -8,6 +8,7 @@ mod history;
 mod killed;
 mod offline;
 mod overwrite;
+mod preload;
 mod rebuilds;
 mod records;
 mod replay;

@@ -156,7 +156,10 @@ impl Files {
         if self.found.is_none() {
             let is_script = |path: &&str| {
                 let is_installed = path.starts_with('.') || path.contains("-packages/");
-                !is_installed && (path.ends_with(".py") || path.ends_with(".sh"))
+                // TMPDIR may lie here.
+                let is_ours =
+                    path.contains("cufaultinj-") && path.ends_with(super::preload::SCRIPT);
+                !is_installed && !is_ours && (path.ends_with(".py") || path.ends_with(".sh"))
             };
             let paths = after.keys().filter_map(|path| path.to_str());
             self.scripts = paths.filter(is_script).filter_map(mark).collect();

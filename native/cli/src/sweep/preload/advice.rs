@@ -66,7 +66,9 @@ pub fn advice(
     let shell = ["sh", "-c", TIMED, "sh"].map(OsString::from);
     let (outcome, times) = run(&[&shell, command].concat())?;
     let lines = times.open()?.lines().map_while(io::Result::ok);
-    let imports = Vec::from_iter(lines.filter_map(|line| parse(&line)));
+    // Up to `site`, they are the interpreter's own.
+    let imports = lines.filter_map(|line| parse(&line));
+    let imports = Vec::from_iter(imports.skip_while(|it| it.module != "site").skip(1));
     let outer = imports.iter().filter(|it| it.depth == 0);
     // Children that import side by side are counted too.
     let seconds = outer.map(|it| it.seconds).sum::<f64>().min(outcome.seconds);

@@ -29,6 +29,8 @@ use crate::output::say;
 use crate::supervise::{self, Outcome};
 pub use advice::{advice, is_most};
 
+/// The name under which Python finds `server.py`.
+pub const SCRIPT: &str = "sitecustomize.py";
 const SETTINGS_VARIABLE: &str = "CUFAULTINJ_PRELOAD";
 /// The imports get this many seconds more than a `--timeout`, which is meant for runs without them.
 const IMPORT_SECONDS: f64 = 60.0;
@@ -76,7 +78,7 @@ impl Server {
 
     fn spawn(args: &Args, streams: [OwnedFd; 3], stop: &Stop) -> Result<Server> {
         let folder = Folder::create(&Job::default())?;
-        let script = folder.path().join("sitecustomize.py");
+        let script = folder.path().join(SCRIPT);
         fs::write(script, include_str!("server.py")).context("cannot write in TMPDIR")?;
         let (family, kind) = (AddressFamily::Unix, SockType::SeqPacket);
         let (ours, theirs) = socket::socketpair(family, kind, None, SockFlag::SOCK_CLOEXEC)?;
