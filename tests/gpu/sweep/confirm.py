@@ -1,6 +1,6 @@
 """Sweeps a framework's program, and confirms each steady crash with its own reproduce command.
 
-usage: confirm.py PACKAGE PROGRAM [LEAST_CALLS_PER_RUN]
+usage: confirm.py PACKAGE PROGRAM [LEAST_CALLS_PER_RUN [OPTION_OF_THE_SWEEP...]]
 Findings are the framework's business and do not fail this script; unconfirmed ones do.
 """
 
@@ -43,7 +43,7 @@ def describe(run):
         print("  | " + line[:160])
 
 
-def main(package, program, least_calls_per_run="1"):
+def main(package, program, least_calls_per_run="1", *options):
     try:
         print(package, importlib.metadata.version(package), "on Python", sys.version.split()[0])
     except importlib.metadata.PackageNotFoundError:
@@ -52,7 +52,8 @@ def main(package, program, least_calls_per_run="1"):
     command = [sys.executable, str(Path(__file__).with_name(program))]
     stem = f"{os.environ['LOGS']}/sweep-{package}"
     sweep = ["timeout", "--signal=INT", str(SWEEP_SECONDS), "dist/cufaultinj", "sweep"]
-    sweep += [f"--jobs={JOBS}", f"--json={stem}.json", f"--html={stem}.html", "--", *command]
+    sweep += [f"--jobs={JOBS}", f"--json={stem}.json", f"--html={stem}.html", *options]
+    sweep += ["--", *command]
     started = time.monotonic()
     with open(f"{stem}.txt", "w") as log:
         subprocess.run(sweep, stdout=log, stderr=log, check=False)

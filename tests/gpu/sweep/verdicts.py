@@ -33,7 +33,9 @@ def sweep(name, options, program):
 
 def handler(kind, size="resnet18"):
     jobs = os.environ.get("SWEEP_JOBS", "8")
-    runs = sweep(kind, ["--jobs", jobs], ["train_handler.py", kind, size])
+    # An optimizer imports torch._dynamo as it is made.
+    modules = "torch,torch._dynamo" + (",torchvision" if size == "resnet18" else "")
+    runs = sweep(kind, ["--jobs", jobs, "--preload", modules], ["train_handler.py", kind, size])
     handled = [run["verdict"] for run in runs if "out of memory in attempt" in run["output"]]
     assert handled, "no run reached the handler"
     assert not [run for run in runs if run["verdict"] in ("wrong", "leaked")]
@@ -44,6 +46,7 @@ def handler(kind, size="resnet18"):
 
 
 def cublaslt():
+    """In fresh processes, since the crash may depend on addresses, which forks share."""
     rule = json.dumps({"call": "cuStreamCreate", "caller": "cublasLt*MatmulAlgoGetHeuristic"})
     with ThreadPoolExecutor() as pool:
         sweeps = pool.map(lambda n: sweep(f"lt{n}", ["--rule", rule], ["train_torch.py"]), "123")
