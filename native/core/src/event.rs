@@ -47,7 +47,7 @@ pub struct Event {
     pub bytes: Option<u64>,
     pub device: Option<u32>,
     pub path: Option<String>,
-    /// The Java frames of the call's place, nearest first.
+    /// The Python and Java frames of the call's place, nearest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<Frame>,
     /// The flipped bits: 8 times the byte's offset in the destination, plus the bit's number.

@@ -1,20 +1,21 @@
 //! The `caller` filter.
 
-use crate::java::{self, Position};
+use crate::java::Position;
 use crate::memo::Memo;
 use crate::memory::keeping_errno;
 use crate::module::Location;
 use crate::{Stack, in_use, spellings};
 use wildmatch::WildMatch;
 
-/// A glob on the libraries, functions and Java lines of a stack.
+/// A glob on the libraries, functions and Java or Python lines of a stack.
 pub struct Caller {
     glob: WildMatch,
     /// Unpacking a library from a jar can take seconds, so it is not done for a glob that is
-    /// plainly meant for a file or for Java.
+    /// plainly meant for a file or for another language.
     may_unpack: bool,
     native: Memo<Location, bool>,
     java: Memo<Position, bool>,
+    python: Memo<(u64, u32), bool>,
 }
 
 impl Caller {
@@ -24,14 +25,16 @@ impl Caller {
             may_unpack: !glob.contains(['.', '/']),
             native: Memo::new(),
             java: Memo::new(),
+            python: Memo::new(),
         }
     }
 
     /// Whether the glob matches some frame. A native function that the compiler inlined has none.
     pub fn matches(&self, stack: &Stack) -> bool {
         let _in_use = in_use();
-        let in_java = |call: &java::Call| call.spellings().iter().any(|s| self.glob.matches(s));
-        (self.java).any(&stack.java, |call| call.position, |call| in_java(call))
+        let fits = |spellings: Vec<String>| spellings.iter().any(|s| self.glob.matches(s));
+        (self.java).any(&stack.java, |it| it.position, |it| fits(it.spellings()))
+            || (self.python).any(&stack.python, |it| it.key(), |it| fits(it.spellings()))
             || (self.native).any(stack.locations(), |at| *at, |at| self.in_native(*at))
     }
 

@@ -11,6 +11,7 @@ pub enum Language {
     #[default]
     Native,
     Java,
+    Python,
 }
 
 /// One call in a stack. A native one has at most its function until it has been through
@@ -18,10 +19,10 @@ pub enum Language {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Frame {
-    /// The executable or library; in Java, the class.
+    /// The executable or library; in Java, the class; in Python, the file.
     pub module: String,
     /// An address inside the call instruction, as `addr2line` takes it; in Java, the index of the
-    /// bytecode.
+    /// bytecode; in Python, 0.
     pub offset: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub function: Option<String>,

@@ -1,9 +1,9 @@
-//! Native and Java stacks, cheap enough to take on every CUDA call.
+//! Native, Java and Python stacks, cheap enough to take on every CUDA call.
 //!
 //! The unwind tables are read once for each return address and reduced to a few offsets; after
 //! that a frame costs one hash look-up and two loads. A walk ends at the first frame outside any
 //! library, such as a JVM's compiled code, which has no tables and no stable address. The JVM
-//! itself then gives the Java frames.
+//! itself then gives the Java frames. A walk that meets CPython reads the thread's frames from it.
 
 mod arch;
 mod caller;
@@ -16,7 +16,9 @@ mod memo;
 mod memory;
 mod module;
 mod names;
+pub mod python;
 mod site;
+mod stack;
 mod step;
 mod symbols;
 
@@ -25,16 +27,13 @@ pub use frame::{Frame, Language, file_name};
 pub use image::{Image, Listing, find_image};
 pub use memory::{keeping_errno, kernel_can_read};
 pub use names::spellings;
+pub use stack::{Stack, nearest_frames};
 pub use symbols::Symbols;
 
-use memory::StackMemory;
-use module::Location;
-use site::Sites;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{PoisonError, RwLock};
 
 /// PyTorch's autograd under Python takes about a hundred.
 const MAX_FRAMES: usize = 256;
-const PLACE_FRAMES: usize = 24;
 
 /// Shared by all who hold a cache's lock or the loader's list, which glibc leaves locked in a child.
 /// No thread takes it twice.
@@ -47,76 +46,6 @@ fn in_use() -> impl Sized {
 /// Keeps every other thread from walking or matching a stack while the guard lives, for `fork`.
 pub fn freeze() -> impl Sized {
     IN_USE.write().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The nearest 256 calls of a thread in each language. Its place and frames outlive their libraries
-/// and classes.
-#[derive(Clone)]
-pub struct Stack {
-    locations: [Location; MAX_FRAMES],
-    len: usize,
-    java: Vec<Arc<java::Call>>,
-    place: u64,
-}
-
-impl Stack {
-    /// The calling thread's stack, without the frames in this library, and the leading ones in
-    /// CUPTI and the driver. Outside Java, it allocates only for a return address that is new.
-    #[inline(never)]
-    pub fn capture() -> Stack {
-        let mut stack = Stack {
-            locations: [Location::default(); MAX_FRAMES],
-            len: 0,
-            java: Vec::new(),
-            place: 0,
-        };
-        let in_use = in_use();
-        let generation = image::generation();
-        java::search(generation);
-        let mut sites = Sites::current(generation);
-        let mut registers = arch::registers();
-        let mut memory = StackMemory::above(registers.sp);
-        // Every step moves up the stack, so the walk ends also when it keeps no frame.
-        while let Some(site) = sites.at(registers.pc) {
-            if !site.ours && (stack.len > 0 || !site.plumbing) {
-                stack.push(site.location, site.hash);
-            }
-            match site.step.and_then(|s| s.apply(&registers, &mut memory)) {
-                Some(caller) if stack.len < MAX_FRAMES => registers = caller,
-                _ => break,
-            }
-        }
-        drop((sites, in_use));
-        stack.java = java::capture();
-        stack.place = java::in_place(&stack.java).fold(stack.place, |p, call| mix(p, call.hash));
-        stack
-    }
-
-    /// A hash of the nearest 24 native frames and the nearest 12 of a Java program's own, the same
-    /// in every run of the same binaries and classes.
-    pub fn place(&self) -> u64 {
-        self.place
-    }
-
-    /// The frames, nearest first, up to whatever runs a Java test.
-    pub fn frames(&self) -> Vec<Frame> {
-        let _in_use = in_use();
-        let native = self.locations().iter().map(|location| location.frame());
-        let java = java::in_body(&self.java).map(|call| call.frame.clone());
-        keeping_errno(|| native.chain(java).collect())
-    }
-
-    fn locations(&self) -> &[Location] {
-        &self.locations[..self.len]
-    }
-
-    fn push(&mut self, location: Location, hash: u64) {
-        if self.len < PLACE_FRAMES {
-            self.place = mix(self.place, hash);
-        }
-        self.locations[self.len] = location;
-        self.len += 1;
-    }
 }
 
 /// SplitMix64's finaliser. Places are kept in reports, so they cannot use a library's hash, which

@@ -24,7 +24,10 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         if let Some(value) = self.0.read().get(&key) {
             return value.clone();
         }
-        let value = learn();
+        self.learn(key, learn())
+    }
+
+    pub fn learn(&self, key: K, value: V) -> V {
         let mut known = self.0.write();
         if known.len() >= CACHE_ENTRIES {
             known.clear();

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 const WORD: usize = size_of::<usize>();
 /// The smallest page size of either processor.
-const PAGE: usize = 4096;
+pub const PAGE: usize = 4096;
 /// Under `ulimit -s unlimited` the main thread's stack is reported to reach down to the next
 /// mapping, and later mappings land in that range. The kernel keeps this much clear of them.
 const MAX_TRUSTED: usize = 64 << 20;

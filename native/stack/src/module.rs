@@ -4,9 +4,11 @@ use crate::elf::{self, Functions};
 use crate::image::{self, Image};
 use crate::memo::Memo;
 use crate::names::demangle;
+use crate::python::{Interpreter, backward};
 use crate::{Frame, copies, mix, name_hash};
 use memmap2::Mmap;
 use parking_lot::RwLock;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -34,6 +36,9 @@ pub struct Module {
     /// A hook leaves a frame here only for some calls, which must not make another place.
     pub ours: bool,
     pub plumbing: bool,
+    pub python: Option<Interpreter>,
+    /// The code that runs a thread of PyTorch's backward passes.
+    pub worker: Range<usize>,
     copies: OnceLock<Vec<PathBuf>>,
     /// One of those, once its own file is gone.
     copy: OnceLock<Option<Mmap>>,
@@ -60,6 +65,8 @@ impl Module {
             },
             ours: is_library && is_ours,
             plumbing: is_library && names.iter().any(is_plumbing),
+            python: Interpreter::within(image, file_name),
+            worker: backward::worker(image).unwrap_or_default(),
             soname: soname.map(str::to_owned),
             build,
             bias: image.bias(),
@@ -68,6 +75,11 @@ impl Module {
             copy: OnceLock::new(),
             path,
         }
+    }
+
+    /// Whether its frames are an interpreter's own, which change as the bytecode warms up.
+    pub fn is_interpreter(&self) -> bool {
+        self.python.as_ref().is_some_and(|python| python.is_alone)
     }
 
     fn is(&self, image: &Image) -> bool {

@@ -15,6 +15,9 @@ pub struct Site {
     pub hash: u64,
     pub ours: bool,
     pub plumbing: bool,
+    pub has_python: bool,
+    pub is_interpreter: bool,
+    pub is_worker: bool,
     pub step: Option<Step>,
 }
 
@@ -82,6 +85,9 @@ fn examine(address: usize) -> Option<Site> {
             hash: mix(module.hash, location.offset.into()),
             ours: module.ours,
             plumbing: module.plumbing,
+            has_python: module.python.is_some(),
+            is_interpreter: module.is_interpreter(),
+            is_worker: module.worker.contains(&(location.offset as usize)),
             step: Step::at(image, address),
         })
     })

@@ -10,9 +10,13 @@ use crate::report::Run;
 use crate::site;
 use crate::verdict::Verdict;
 
-/// The frame that asked for the memory: a wrapper such as `device_alloc` only passes errors on.
+/// A wrapper such as `device_alloc` only passes errors on.
+fn wraps(frame: &Frame) -> bool {
+    frame.short_name().to_lowercase().contains("alloc")
+}
+
+/// The frame that asked for the memory.
 fn asking(stack: &[Frame]) -> Option<&Frame> {
-    let wraps = |frame: &&Frame| frame.short_name().to_lowercase().contains("alloc");
     let asking = site::nearest(stack.iter().filter(|frame| !wraps(frame)));
     let asking = asking.filter(|frame| site::owner(frame) <= site::Owner::Library);
     asking.or_else(|| site::nearest(stack.iter()))
@@ -33,10 +37,19 @@ fn in_java(stack: &[Frame]) -> Option<&Frame> {
     (stack.iter()).find(|frame| site::owner(frame) == site::Owner::JavaProgram)
 }
 
-/// Whether both were reached within one call from Java, or with no Java at all.
+/// The same in Python, unless the user's own native code is nearer.
+fn in_python(stack: &[Frame]) -> Option<&Frame> {
+    let own = stack.get(site::own_index(stack));
+    let own = own.filter(|frame| site::is_python(frame))?;
+    let is_alike =
+        |frame: &&Frame| site::is_python(frame) && site::owner(frame) == site::owner(own);
+    (stack.iter().filter(is_alike).find(|frame| !wraps(frame))).or(Some(own))
+}
+
+/// Whether both were reached within one call from Java or Python, or with neither at all.
 fn in_one_native_call(a: &[Frame], b: &[Frame]) -> bool {
-    let is_java = |frame: &&Frame| frame.language == Language::Java;
-    a.iter().filter(is_java).eq(b.iter().filter(is_java))
+    let is_managed = |frame: &&Frame| frame.language != Language::Native;
+    a.iter().filter(is_managed).eq(b.iter().filter(is_managed))
 }
 
 /// Without the number in the name of a library that each process unpacks anew.
@@ -49,6 +62,11 @@ fn location(frame: &Frame) -> String {
 fn cause<'a>(run: &'a Run) -> String {
     let stack = site::callers(&run.target.stack);
     let function = |frame: Option<&Frame>| match frame.filter(|it| it.function.is_some()) {
+        // Many files have a `forward`, and a script's top level does many things.
+        Some(frame) if site::is_python(frame) => match frame.short_name() {
+            name if name == "<module>" => location(frame),
+            name => format!("{name} ({})", file_name(&frame.module)),
+        },
         Some(frame) => frame.short_name(),
         None => site::describe(stack, &run.target.place),
     };
@@ -57,9 +75,11 @@ fn cause<'a>(run: &'a Run) -> String {
         .split("died of ")
         .nth(1)
         .and_then(|it| it.split(';').next());
-    let catcher = || function(in_java(stack).or_else(|| asking(stack)));
+    let asker = || in_python(stack).or_else(|| asking(stack));
+    let catcher = || function(in_java(stack).or_else(asker));
     let holder = |made: &'a [Frame]| {
-        let returned = in_java(made).filter(|_| !in_one_native_call(made, stack));
+        let returned = in_java(made).or_else(|| in_python(made));
+        let returned = returned.filter(|_| !in_one_native_call(made, stack));
         returned.or_else(|| asking(site::callers(made)))
     };
     match (run.verdict, signal, run.leaks.first()) {
@@ -78,13 +98,13 @@ fn cause<'a>(run: &'a Run) -> String {
             Some(line) => format!("SIGABRT at the check in {line}"),
             None => format!(
                 "SIGABRT after a failure in {}",
-                function(site::nearest(stack.iter()))
+                function(in_python(stack).or_else(|| site::nearest(stack.iter())))
             ),
         },
         (Verdict::Crashed, Some(signal), _) => {
             format!("{signal} after a failure in {}", function(asking(stack)))
         }
-        (verdict, ..) => format!("{verdict} after a failure in {}", function(asking(stack))),
+        (verdict, ..) => format!("{verdict} after a failure in {}", function(asker())),
     }
 }
 

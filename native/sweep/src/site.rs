@@ -1,6 +1,7 @@
 //! Which frame of a stack to show a reader first.
 
 use cufaultinj_core::catalogue;
+use cufaultinj_stack::python::{Origin, in_package};
 use cufaultinj_stack::{Frame, Language, file_name};
 
 /// How near a frame is to the code that the reader can change. Nearest first.
@@ -9,6 +10,10 @@ pub enum Owner {
     JavaProgram,
     /// Named code that is neither installed nor a framework's.
     Program,
+    /// Installed Python that is no framework's, as a project is whose own tests are swept.
+    Package,
+    /// The Python of a framework.
+    Framework,
     Library,
     Unnamed,
     /// The CUDA runtime, a language's own library or its interpreter.
@@ -61,6 +66,22 @@ const LIBRARY_MODULES: [&str; 8] = [
     "libcufile",
     "libnccl",
 ];
+const PYTHON_FRAMEWORKS: [&str; 14] = [
+    "torch/",
+    "triton/",
+    "cupy/",
+    "cupyx/",
+    "jax/",
+    "jaxlib/",
+    "numba/",
+    "numba_cuda/",
+    "cuda/",
+    "nvidia/",
+    "rmm/",
+    "pycuda/",
+    "tensorflow/",
+    "numpy/",
+];
 const JAVA_PLUMBING: [&str; 8] = [
     "java.",
     "jdk.",
@@ -84,7 +105,19 @@ fn starts_with_any(text: &str, starts: &[&str]) -> bool {
     starts.iter().any(|start| text.starts_with(start))
 }
 
+pub fn is_python(frame: &Frame) -> bool {
+    frame.language == Language::Python
+}
+
 pub fn owner(frame: &Frame) -> Owner {
+    if is_python(frame) {
+        return match (Origin::of(&frame.module), in_package(&frame.module)) {
+            (Origin::Own, _) => Owner::Program,
+            (Origin::Standard, _) => Owner::Plumbing,
+            (_, Some(path)) if !starts_with_any(path, &PYTHON_FRAMEWORKS) => Owner::Package,
+            _ => Owner::Framework,
+        };
+    }
     let (name, module) = (frame.short_name(), file_name(&frame.module));
     if frame.language == Language::Java {
         return match () {
@@ -116,6 +149,7 @@ pub fn runtime_frames(stack: &[Frame]) -> usize {
             .function
             .as_ref()
             .is_some_and(|name| name.contains("cuda"))
+            && !is_python(frame)
             && !catalogue::named(&frame.short_name()).is_empty()
     };
     // For `<<<>>>`, nvcc makes a stub, and calls that from a function with the kernel's name.
@@ -144,7 +178,13 @@ pub fn callers(stack: &[Frame]) -> &[Frame] {
 /// The position of the program's own nearest frame, or of the next best.
 pub fn own_index(stack: &[Frame]) -> usize {
     let callers = runtime_frames(stack)..stack.len();
-    callers.min_by_key(|&at| owner(&stack[at])).unwrap_or(0)
+    let has_python = stack.iter().any(is_python);
+    let rank = |frame: &Frame| match owner(frame) {
+        // Conda and others put libraries anywhere, so only a line shows that it is the user's.
+        Owner::Program if has_python && frame.line.is_none() => Owner::Library,
+        owner => owner,
+    };
+    callers.min_by_key(|&at| rank(&stack[at])).unwrap_or(0)
 }
 
 /// The nearest frame that is more than plumbing, whoever owns it, and named if any is.
@@ -168,11 +208,13 @@ pub fn describe(stack: &[Frame], place: &str) -> String {
     }
 }
 
-/// Whether lines of Python lie behind these frames.
-pub fn is_interpreted(stack: &[Frame]) -> bool {
-    let in_python =
-        |frame: &Frame| starts_with_any(file_name(&frame.module), &["python", "libpython"]);
-    stack.iter().any(in_python)
+/// Whether lines of Python that could not be read lie behind these frames.
+pub fn hides_python(stack: &[Frame]) -> bool {
+    let interprets = |frame: &Frame| {
+        let function = frame.function.as_deref().unwrap_or_default();
+        function.contains("PyEval_Eval") || file_name(&frame.module).starts_with("libpypy")
+    };
+    stack.iter().any(interprets) && !stack.iter().any(is_python)
 }
 
 #[cfg(test)]
@@ -212,6 +254,37 @@ mod tests {
             describe(&stack.map(frame), "1"),
             format!("{join} (A.scala:1)")
         );
+    }
+
+    #[test]
+    fn a_python_title_is_the_users_line_or_else_the_next_best() {
+        let python = |file: &str| Frame {
+            module: file.into(),
+            function: Some("f".into()),
+            file: Some(file.into()),
+            line: Some(1),
+            language: Language::Python,
+            ..Frame::default()
+        };
+        let mut stack = vec![
+            Frame {
+                module: "/conda/lib/libc10.so".into(),
+                function: Some("c10::grow()".into()),
+                ..Frame::default()
+            },
+            python("/usr/lib/python3.12/contextlib.py"),
+            python("/venv/lib/python3.12/site-packages/torch/conv.py"),
+            python("/venv/lib/python3.12/site-packages/project/net.py"),
+            python("/home/train.py"),
+        ];
+        for title in ["f (train.py:1)", "f (net.py:1)", "f (conv.py:1)"] {
+            assert_eq!(describe(&stack, "1"), title);
+            stack.pop();
+        }
+        assert_eq!(describe(&stack, "1"), "c10::grow (libc10.so+0x0)");
+        (stack[0].file, stack[0].line) = (Some("/home/op.cu".into()), Some(9));
+        stack.push(python("/home/train.py"));
+        assert_eq!(describe(&stack, "1"), "c10::grow (op.cu:9)");
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod role;
 mod tools;
 
+pub use crate::nearest_frames;
 pub(crate) use tools::{Position, search};
 
 use crate::frame::printable;
@@ -30,7 +31,7 @@ pub fn jni_env() -> Option<*mut std::ffi::c_void> {
 }
 
 /// The Java frames that are part of the calling thread's place, nearest first.
-pub fn nearest_frames() -> Vec<Frame> {
+pub(crate) fn place_frames() -> Vec<Frame> {
     tools::search_once();
     in_place(&capture())
         .map(|call| call.frame.clone())

@@ -150,11 +150,12 @@ impl Sweep {
         }
         let mut places = self.plan.places.iter();
         if !self.options.every_call
-            && places.any(|it| it.calls > 1 && site::is_interpreted(&it.stack))
+            && places.any(|it| it.calls > 1 && site::hides_python(&it.stack))
         {
             notes.push(
-                "Lines of Python that reach CUDA through the same native code are one place, and \
-                 only its first call is failed; --every-call fails each."
+                "This Python's frames cannot be read, so lines that reach CUDA through the same \
+                 native code are one place, and only its first call is failed. Use CPython 3.10 \
+                 to 3.14 with the GIL, or --every-call."
                     .into(),
             );
         }
