@@ -11,10 +11,10 @@ use super::lock;
 use super::trigger::Trigger;
 
 /// So many matches are counted on one counter, which spares most rules the shares' memory.
-const FIRST: u64 = 1 << 16;
+const FIRST: u64 = 256;
 const SHARES: usize = 16;
 /// How far to look ahead.
-const HORIZON: u64 = 1 << 14;
+const HORIZON: u64 = 4096;
 
 /// Held to lend, to call in and to add up, and across `fork`.
 pub(super) static LENDING: Mutex<()> = Mutex::new(());
@@ -141,14 +141,14 @@ mod tests {
 
     use super::*;
 
-    const CALLS: u64 = 5 * FIRST;
+    const CALLS: u64 = 300_000;
 
     fn triggers() -> [Trigger; 5] {
         [
-            json!({"call": "@alloc", "skip": 3 * FIRST + 7, "every": 9973}),
+            json!({"call": "@alloc", "skip": 200_007, "every": 9973}),
             json!({"call": "@alloc", "percent": 0.01}),
             json!({"call": "@alloc", "percent": 30}),
-            json!({"call": "@alloc", "matches": [FIRST, FIRST + 1, 4 * FIRST, CALLS]}),
+            json!({"call": "@alloc", "matches": [FIRST, FIRST + 1, 100_000, CALLS]}),
             json!({"call": "@alloc", "every": 1}),
         ]
         .map(|rule| Trigger::new(&serde_json::from_value(rule).unwrap()))
@@ -159,7 +159,7 @@ mod tests {
         for trigger in triggers() {
             let matches = Matches::default();
             for n in 1..=CALLS {
-                let (seat, seed) = (Seat((n * n / 1000 % 37) as usize), n / (2 * FIRST + 11));
+                let (seat, seed) = (Seat((n * n / 1000 % 37) as usize), n / 130_011);
                 let is_needed = n % 50_021 == 0;
                 match matches.count(seat, &trigger, seed, is_needed) {
                     Some(number) => assert_eq!(number, n),
