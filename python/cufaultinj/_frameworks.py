@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -36,7 +37,8 @@ class _Watch:
         grown = self._live - before
         stack = min(grown, key=lambda it: abs(grown[it] - growth), default=())
         return [
-            {"module": file, "offset": 0, "file": file, "line": line, "function": function}
+            {"language": "python", "module": file, "offset": 0}
+            | {"file": file, "line": line, "function": function}
             for file, line, function in itertools.takewhile(_is_theirs, stack)
         ]
 
@@ -74,12 +76,10 @@ class Frameworks:
     def rewind_generators(self) -> None:
         """Has each run draw the same random numbers."""
         is_first, self._has_run = not self._has_run, True
-        for name, get, put in (
-            ("random", "getstate", "setstate"),
-            ("numpy.random", "get_state", "set_state"),
-        ):
-            if name not in self._rewinds and (module := sys.modules.get(name)):
-                self._rewinds[name] = partial(getattr(module, put), getattr(module, get)())
+        if random not in self._rewinds:
+            self._rewinds[random] = partial(random.setstate, random.getstate())
+        if (numpy := sys.modules.get("numpy")) and numpy not in self._rewinds:
+            self._rewinds[numpy] = partial(numpy.random.set_state, numpy.random.get_state(False))
         torch: Any = sys.modules.get("torch")
         for generator in (torch.default_generator, *torch.cuda.default_generators) if torch else ():
             if generator not in self._rewinds:

@@ -5,8 +5,9 @@ import dataclasses
 import enum
 import itertools
 import json
+import numbers
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, ValuesView
 from typing import Any, BinaryIO
 
 from . import _arrays
@@ -61,16 +62,18 @@ def _parts(value: Any) -> Iterable[tuple[object, object]] | None:
     if isinstance(value, complex):
         return [("real", value.real), ("imag", value.imag)]
     if isinstance(value, Mapping):
+        if not all(map(_is_plain, value)):
+            return enumerate(value.items())
         return sorted(((_name(key), part) for key, part in value.items()), key=lambda it: it[0])
     if isinstance(value, Set):
-        return enumerate(sorted(value, key=repr))
+        return enumerate(sorted(value, key=repr)) if all(map(_is_plain, value)) else None
     if dataclasses.is_dataclass(value):
         return [(it.name, getattr(value, it.name, None)) for it in dataclasses.fields(value)]
     if hasattr(kind, "state_dict"):
         return _parts(value.state_dict())
     if isinstance(value, list | tuple) and len(value) > _FEW and set(map(type, value)) == {float}:
         return None
-    if isinstance(value, Iterable):
+    if isinstance(value, Sequence | Iterator | ValuesView):
         return zip(getattr(kind, "_fields", None) or itertools.count(), value, strict=False)
     if _has_equality(value) and getattr(value, "__dict__", None):
         return _parts(vars(value))
@@ -79,6 +82,14 @@ def _parts(value: Any) -> Iterable[tuple[object, object]] | None:
 
 def _has_equality(value: object) -> bool:
     return any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
+
+
+def _is_plain(key: object) -> bool:
+    """Whether its `repr` is the same in each run, and reads nothing from the GPU."""
+    if isinstance(key, tuple | frozenset):
+        return all(map(_is_plain, key))
+    is_array = _arrays.is_array(key) and not isinstance(key, numbers.Number)
+    return not is_array and _shows_all(key)
 
 
 def _name(key: object) -> str:
@@ -108,7 +119,7 @@ def _write(path: str, leaf: Any, file: BinaryIO) -> Iterator[str]:
             else:
                 for inner, part in _walk(name, piece, ()):
                     yield from _write(inner, part, file)
-    elif leaf is None or isinstance(leaf, str | int | float | enum.Enum) or _shows_all(leaf):
+    elif _shows_all(leaf):
         yield f"{path} = {leaf!r}"
     else:
         raise _arrays.Unreadable(f"{path} is a {type(leaf).__qualname__}, which shows no content")
@@ -116,5 +127,9 @@ def _write(path: str, leaf: Any, file: BinaryIO) -> Iterator[str]:
 
 def _shows_all(leaf: object) -> bool:
     """As a date, a Decimal or a dtype does."""
+    if isinstance(leaf, str | bytes | int | float | enum.Enum | type):
+        return True
+    if isinstance(leaf, Set):
+        return False
     is_plain = _has_equality(leaf) or not hasattr(leaf, "__dict__")
-    return is_plain and not re.search(r"0x[0-9a-f]{6}|\.\.\.", repr(leaf))
+    return is_plain and not re.search(r"^<|0x[0-9a-f]{6}|\.\.\.", repr(leaf))

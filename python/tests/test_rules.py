@@ -3,8 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cuda
-import cufaultinj
 import pytest
+
+import cufaultinj
 
 
 def test_a_block_has_its_rule_and_the_counts_outlast_it():

@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cuda
-import cufaultinj
 import pytest
+
+import cufaultinj
 
 
 def failed(*arguments, **options):

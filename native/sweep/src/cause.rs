@@ -90,6 +90,7 @@ fn cause<'a>(run: &'a Run) -> String {
             (None, Some(frame)) => {
                 format!("a leak from {} ({})", frame.short_name(), location(frame))
             }
+            (_, Some(_)) => format!("a leak from {}", site::describe(&leak.stack, &leak.place)),
             _ => format!("a leak after a failure in {}", catcher()),
         },
         (Verdict::Reported, ..) => format!("reported after a failure in {}", catcher()),
