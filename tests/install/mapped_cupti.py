@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import faults
+import cufaultinj
 
 try:
-    faults.request("setRule", rule='{"call": "cudaMalloc", "mayNotFire": true}')
-except faults.InjectorError as error:
+    cufaultinj.set_rule("cudaMalloc", may_not_fire=True)
+except RuntimeError as error:
     print("not armed:", error)
 
 maps = Path("/proc/self/maps").read_text().splitlines()

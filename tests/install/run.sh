@@ -8,7 +8,7 @@ host=$(uname -m)
 
 # shellcheck source=examples/recipes/common.sh
 . examples/recipes/common.sh
-cp examples/recipes/fatal_or_oom/{allocator.c,oom.json} tests/install/set_rule.c "$work"
+cp examples/recipes/fatal_or_oom/{allocator.c,oom.json} tests/install/{set_rule.c,use_package.py} python/tests/cuda.py "$work"
 cd "$work"
 
 compiler=cc
@@ -60,9 +60,24 @@ check_archive() {
   grep aarch64/libcufaultinj.so entries
 }
 
+# python_job PYTHON COMMAND: the package by itself, and under the command line.
+python_job() {
+  local -x LD_LIBRARY_PATH=$standin
+  expect 0 "sweep: passed" "$1" use_package.py
+  expect 0 "injected: 1" "$2" run --rule '{"call": "@alloc", "times": 1}' -- "$1" use_package.py count
+}
+
 check_wheel() {
-  pip_install wheel "$(echo "$repo"/dist/*_"$host".whl)"
+  local wheel pip=(python3 -m pip install --quiet --disable-pip-version-check --no-warn-script-location)
+  wheel=$(echo "$repo"/dist/*_"$host".whl)
+  pip_install wheel "$wheel"
   main_job "$work/wheel"
+  python_job wheel/bin/python wheel/bin/cufaultinj
+
+  "${pip[@]}" --target target "$wheel"
+  PYTHONPATH=$work/target python_job python3 target/bin/cufaultinj
+  PYTHONUSERBASE=$work/user PIP_BREAK_SYSTEM_PACKAGES=1 "${pip[@]}" --user "$wheel"
+  PYTHONUSERBASE=$work/user python_job python3 user/bin/cufaultinj
 }
 
 # NVIDIA's CUPTI cannot work with the stand-in driver, so this shows only that it is the one loaded.
@@ -71,9 +86,12 @@ check_extras() {
   cp "$repo/build/standin/lib/libcuda.so.1" driver/
   for major in 12 13; do
     pip_install "cu$major" "$(echo "$repo"/dist/*_"$host".whl)[cu$major]"
-    LD_LIBRARY_PATH=$work/driver:$work/cu$major/lib PYTHONPATH=$repo/examples/recipes \
-      expect 0 "/lib/libcupti.so.$major" python3 "$repo/tests/install/mapped_cupti.py"
+    LD_LIBRARY_PATH=$work/driver \
+      expect 0 "/lib/libcupti.so.$major" "cu$major/bin/python" "$repo/tests/install/mapped_cupti.py"
     grep -q "$work/cu$major/.*/site-packages/nvidia/" "$work/output"
+    # The same for the copy in lib, which is then the first.
+    LD_LIBRARY_PATH=$work/driver LD_PRELOAD=$work/cu$major/lib/libcufaultinj.so \
+      expect 0 "/lib/libcupti.so.$major" "cu$major/bin/python" "$repo/tests/install/mapped_cupti.py"
   done
 }
 
@@ -81,6 +99,7 @@ check_extras() {
 check_git() {
   pip_install git "git+file://$repo"
   main_job "$work/git"
+  python_job git/bin/python git/bin/cufaultinj
 }
 
 # Needs Debian's gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.

@@ -6,12 +6,21 @@ use anyhow::{Context, Result};
 
 pub const LIBRARY: &str = "libcufaultinj.so";
 
-/// Looks beside the executable, and in `../lib` as in the archive and the wheel.
+/// Looks beside the executable, in `../lib` as in the archive and the wheel, and in the Python
+/// package, where `pip install --target` leaves the only copy.
 pub fn find(name: &str) -> Result<PathBuf> {
     let executable = std::env::current_exe()?;
-    let beside = executable.with_file_name(name);
-    let in_lib = executable.with_file_name("../lib").join(name);
-    (beside.canonicalize().or_else(|_| in_lib.canonicalize())).with_context(|| {
+    let inside = |folder| {
+        executable
+            .with_file_name(folder)
+            .join(name)
+            .canonicalize()
+            .ok()
+    };
+    ([".", "../lib", "../cufaultinj"]
+        .into_iter()
+        .find_map(inside))
+    .with_context(|| {
         let executable = executable.display();
         format!("{name} must be beside {executable}, or in ../lib from there")
     })
