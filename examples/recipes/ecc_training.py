@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-import faults
 import torch
+
+import cufaultinj
 
 STEPS = 20
 
@@ -34,7 +35,7 @@ healthy = Checkpoint(0, torch.zeros(8))
 assert train(healthy) == "finished"
 
 hit = Checkpoint(0, torch.zeros(8))
-with faults.rule(call="@sync", fault="sticky", code="cudaErrorECCUncorrectable", skip=10):
+with cufaultinj.fault("@sync", fault="sticky", code="cudaErrorECCUncorrectable", skip=10):
     outcome = train(hit)
     print(f"after step {hit.step}: {outcome}")
     assert "ECC" in outcome

@@ -2,8 +2,9 @@
 
 import os
 
-import faults
 import torch
+
+import cufaultinj
 
 os.environ["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True"
 tensors: list[torch.Tensor] = []
@@ -20,12 +21,12 @@ def allocate() -> str:
 
 torch.cuda.init()
 
-with faults.rule(call="cuMemCreate", code="CUDA_ERROR_OUT_OF_MEMORY", skip=2, times=1):
+with cufaultinj.fault("cuMemCreate", code="CUDA_ERROR_OUT_OF_MEMORY", skip=2, times=1):
     outcome = allocate()
 print("with a failed cuMemCreate:", outcome)
 assert outcome == "ok"
 
-with faults.rule(call="cuMemMap", code="CUDA_ERROR_OUT_OF_MEMORY", skip=2, times=1):
+with cufaultinj.fault("cuMemMap", code="CUDA_ERROR_OUT_OF_MEMORY", skip=2, times=1):
     outcome = allocate()
 print("with a failed cuMemMap:", outcome)
 assert "out of memory" in outcome

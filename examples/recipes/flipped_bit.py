@@ -2,8 +2,9 @@
 
 import zlib
 
-import faults
 import torch
+
+import cufaultinj
 
 payload = bytes(range(256)) * 4096
 
@@ -15,8 +16,8 @@ def checksum_after_round_trip() -> int:
 
 assert checksum_after_round_trip() == zlib.crc32(payload)
 
-with faults.rule(call="@copy", fault="corrupt", minBytes="1MiB", times=1):
+with cufaultinj.fault("@copy", fault="corrupt", min_bytes="1MiB", times=1):
     assert checksum_after_round_trip() != zlib.crc32(payload)
 
-(bit,) = faults.request("events")[-1]["flipped"]
-print(f"the checksum caught bit {bit}")
+bits = cufaultinj.events()[-1].flipped
+print(f"the checksum caught the bits {bits}")

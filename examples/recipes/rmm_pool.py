@@ -1,11 +1,12 @@
 """RMM's pool reports a fatal CUDA error as out-of-memory, which invites a retry."""
 
-import faults
 import rmm
+
+import cufaultinj
 
 
 def error_under_fatal_fault(resource: rmm.mr.DeviceMemoryResource) -> str:
-    with faults.rule(call="@alloc", fault="sticky", code="cudaErrorIllegalAddress"):
+    with cufaultinj.fault("@alloc", fault="sticky", code="cudaErrorIllegalAddress"):
         try:
             resource.allocate(64 << 20)
         except MemoryError as error:

@@ -2,8 +2,9 @@
 
 import time
 
-import faults
 import torch
+
+import cufaultinj
 
 TIMEOUT_SECONDS = 2
 
@@ -23,7 +24,7 @@ def step_finishes_in_time(data: torch.Tensor) -> bool:
 data = torch.zeros(1024, device="cuda")
 assert step_finishes_in_time(data)
 
-with faults.rule(call="@launch", fault="stall", millis=5000, times=1):
+with cufaultinj.fault("@launch", fault="stall", millis=5000, times=1):
     assert not step_finishes_in_time(data)
 print("the watchdog fired")
 

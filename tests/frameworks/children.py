@@ -12,14 +12,12 @@ INJECTED = {"CUDA_INJECTION64_PATH": str(LIBRARY)}
 
 def run_python(*arguments, env):
     """Runs Python to its end. The output is printed too, for the report of a failed test."""
-    search_path = [str(LIBRARY.parent), os.environ.get("LD_LIBRARY_PATH")]
     result = subprocess.run(
         # SIGABRT makes Python print where each thread hangs.
         ["timeout", "-s", "ABRT", "-k", "5", "75", sys.executable, "-uXfaulthandler", *arguments],
         cwd=HERE,
         env={
             **os.environ,
-            "LD_LIBRARY_PATH": ":".join(filter(None, search_path)),
             "JAX_PLATFORMS": "cuda",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
             "OMP_NUM_THREADS": "1",

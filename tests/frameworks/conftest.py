@@ -6,6 +6,8 @@ import pytest
 from children import INJECTED, run_python
 from gpus import FRAMEWORKS
 
+import cufaultinj
+
 IN_CHILD = "CUFAULTINJ_TEST_CHILD" in os.environ
 
 
@@ -48,15 +50,9 @@ def gpu(framework):
     return FRAMEWORKS[framework]() if IN_CHILD else None
 
 
-@pytest.fixture
-def faults():
-    """The ctypes binding. What it saw is printed, to explain a failure."""
-    if not IN_CHILD:
-        yield None
-        return
-    import faults
-
-    yield faults
-    for op in ("status", "counts"):
-        print(op, faults.request(op))
-    print("latest events", faults.request("events")[-3:])
+@pytest.fixture(autouse=True)
+def injector():
+    """What the injector saw is printed, to explain a failure."""
+    yield
+    if IN_CHILD:
+        print(cufaultinj.status(), cufaultinj.counts(), *cufaultinj.events()[-3:], sep="\n")

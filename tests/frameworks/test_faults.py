@@ -1,10 +1,12 @@
-"""Each fault on each framework, set through ctypes after CUDA has started."""
+"""Each fault on each framework, set through the package after CUDA has started."""
 
 import time
 
 import numpy
 import pytest
 from gpus import EXACT_JAX_ALLOCATOR, MIB
+
+import cufaultinj
 
 pytestmark = pytest.mark.child
 
@@ -13,22 +15,22 @@ def flipped_bits(expected, actual):
     return numpy.flatnonzero(numpy.unpackbits(expected ^ actual, bitorder="little")).tolist()
 
 
-def test_failed_allocation_is_out_of_memory(gpu, faults):
+def test_failed_allocation_is_out_of_memory(gpu):
     kind, text = gpu.out_of_memory
-    with faults.rule(call="@alloc", minBytes="64MiB"), pytest.raises(kind, match=text):
+    with cufaultinj.fault("@alloc", min_bytes="64MiB"), pytest.raises(kind, match=text):
         gpu.allocate(256 * MIB)
     gpu.allocate(256 * MIB)
 
 
-def test_failed_launch_is_reported_and_the_next_one_runs(gpu, faults):
-    with faults.rule(call="@launch", code=701, times=1):
+def test_failed_launch_is_reported_and_the_next_one_runs(gpu):
+    with cufaultinj.fault("@launch", code=701, times=1):
         with pytest.raises(Exception, match="too many resources"):
             gpu.add()
         gpu.add()
 
 
-def test_sticky_error_lasts_until_its_rule_is_removed(gpu, faults):
-    with faults.rule(call="@launch", kernel=gpu.add_kernel, fault="sticky", code=214):
+def test_sticky_error_lasts_until_its_rule_is_removed(gpu):
+    with cufaultinj.fault("@launch", kernel=gpu.add_kernel, fault="sticky", code=214):
         with pytest.raises(Exception, match="ECC"):
             gpu.add()
         with pytest.raises(Exception, match="ECC"):
@@ -36,15 +38,15 @@ def test_sticky_error_lasts_until_its_rule_is_removed(gpu, faults):
     gpu.add()
 
 
-def test_delay_holds_the_caller(gpu, faults):
-    with faults.rule(call="@launch", fault="delay", millis=1000, times=1):
+def test_delay_holds_the_caller(gpu):
+    with cufaultinj.fault("@launch", fault="delay", millis=1000, times=1):
         start = time.monotonic()
         gpu.add()
         assert time.monotonic() - start >= 1
 
 
-def test_stall_holds_the_stream_and_not_the_caller(gpu, faults):
-    with faults.rule(call="@launch", fault="stall", millis=4000, times=1):
+def test_stall_holds_the_stream_and_not_the_caller(gpu):
+    with cufaultinj.fault("@launch", fault="stall", millis=4000, times=1):
         start = time.monotonic()
         total = gpu.x + gpu.x
         launched = time.monotonic() - start
@@ -53,29 +55,29 @@ def test_stall_holds_the_stream_and_not_the_caller(gpu, faults):
 
 
 @pytest.mark.parametrize("direction", ["upload", "copy", "download"])
-def test_corrupt_flips_the_recorded_bits_in_the_destination(gpu, faults, direction):
+def test_corrupt_flips_the_recorded_bits_in_the_destination(gpu, direction):
     data = numpy.random.default_rng(1).integers(256, size=MIB, dtype="uint8")
     source = data.copy() if direction == "upload" else gpu.upload(data)
-    with faults.rule(call="@copy", fault="corrupt", bits=3, minBytes="1MiB", times=1):
+    with cufaultinj.fault("@copy", fault="corrupt", bits=3, min_bytes="1MiB", times=1):
         result = getattr(gpu, direction)(source)
     if direction != "download":
         result = gpu.download(result)
     if direction != "upload":
         source = gpu.download(gpu.copy(source))
-    (event,) = faults.request("events")
-    assert len(event["flipped"]) == 3
-    assert flipped_bits(data, result) == sorted(event["flipped"])
+    (event,) = cufaultinj.events()
+    assert len(event.flipped) == 3
+    assert flipped_bits(data, result) == sorted(event.flipped)
     assert flipped_bits(data, source) == []
 
 
 @pytest.mark.child(env=EXACT_JAX_ALLOCATOR)
-def test_memory_limit_refuses_until_memory_is_freed(gpu, faults):
+def test_memory_limit_refuses_until_memory_is_freed(gpu):
     kind, text = gpu.out_of_memory
-    faults.request("setMemoryLimit", size="1GiB")
+    cufaultinj.set_memory_limit("1GiB")
     first = gpu.allocate(600 * MIB)
     with pytest.raises(kind, match=text):
         gpu.allocate(600 * MIB)
-    assert faults.request("status")["memoryLimit"]["refused"] >= 1
+    assert cufaultinj.status().memory_limit["refused"] >= 1
     del first
     gpu.release()
     gpu.allocate(600 * MIB)

@@ -9,6 +9,8 @@ import pytest
 from children import HERE, LIBRARY
 from gpus import FRAMEWORKS, MIB
 
+import cufaultinj
+
 COMMAND = LIBRARY.with_name("cufaultinj")
 GROUPS = [
     "@alloc",
@@ -43,26 +45,26 @@ def use_libraries(framework, gpu):
 
 
 @pytest.mark.child
-def test_each_group_counts_what_cupti_counts(framework, faults, tmp_path):
+def test_each_group_counts_what_cupti_counts(framework, tmp_path):
     # CUDA must not start before the framework has said how.
     __import__(framework)
     ids = {group: driver_ids(group) for group in GROUPS}
     built = tmp_path / "count.so"
     subprocess.check_call(["cc", "-shared", "-fPIC", "-o", built, HERE / "count_with_cupti.c"])
-    faults.request("setRule", rule='{"call": "cudaMalloc", "percent": 0}')
-    cupti = faults.request("status")["cupti"]["path"]
-    faults.request("reset")
+    cufaultinj.set_rule("cudaMalloc", percent=0)
+    cupti = cufaultinj.status().cupti["path"]
+    cufaultinj.reset()
     counter = ctypes.CDLL(str(built))
     assert counter.start(cupti.encode()) == 0
     for group in GROUPS:
-        faults.request("setRule", rule=json.dumps({"name": group, "call": group, "percent": 0}))
+        cufaultinj.set_rule(group, name=group, percent=0)
 
     use_libraries(framework, FRAMEWORKS[framework]())
     time.sleep(0.5)
 
     counts = (ctypes.c_long * 1024).in_dll(counter, "counts")
     theirs = {group: sum(counts[id] for id in ids[group]) for group in GROUPS}
-    ours = {group: faults.request("count", name=group)["matched"] for group in GROUPS}
+    ours = {group: cufaultinj.counts()[group].matched for group in GROUPS}
     assert ours == theirs
     assert all(ours[group] for group in ("@alloc", "@launch", "@copy", "@create"))
 

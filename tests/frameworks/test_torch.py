@@ -3,6 +3,8 @@
 import pytest
 from gpus import MIB
 
+import cufaultinj
+
 pytestmark = [pytest.mark.child(injected=True), pytest.mark.parametrize("framework", ["torch"])]
 
 
@@ -20,27 +22,27 @@ def a_launch_fails(gpu):
         gpu.add()
 
 
-def test_profiler_records_before_during_and_after_a_rule(gpu, faults):
+def test_profiler_records_before_during_and_after_a_rule(gpu):
     assert profiler_sees_the_kernel(gpu)
-    with faults.rule(call="@launch", code=701, times=1) as name:
+    with cufaultinj.fault("@launch", code=701, times=1) as rule:
         a_launch_fails(gpu)
         assert profiler_sees_the_kernel(gpu)
-        assert faults.request("count", name=name)["matched"] >= 2
+        assert rule.matched >= 2
     assert profiler_sees_the_kernel(gpu)
 
 
-def test_profiler_records_after_a_runtime_rule_and_then_keeps_cupti(gpu, faults):
-    with faults.rule(call="cudaLaunchKernel", code=701):
+def test_profiler_records_after_a_runtime_rule_and_then_keeps_cupti(gpu):
+    with cufaultinj.fault("cudaLaunchKernel", code=701):
         a_launch_fails(gpu)
     assert profiler_sees_the_kernel(gpu)
-    with pytest.raises(faults.InjectorError, match=r"profiler.*@launch"):
-        faults.request("setRule", rule='{"call": "cudaLaunchKernel"}')
-    assert faults.request("rules") == []
+    with pytest.raises(RuntimeError, match=r"profiler.*@launch"):
+        cufaultinj.set_rule("cudaLaunchKernel")
+    assert cufaultinj.rules() == []
     gpu.add()
 
 
-def test_one_failed_allocation_is_absorbed(gpu, faults):
-    with faults.rule(call="@alloc", times=1):
+def test_one_failed_allocation_is_absorbed(gpu):
+    with cufaultinj.fault("@alloc", times=1):
         gpu.allocate(256 * MIB)
     assert gpu.torch.cuda.memory_stats()["num_alloc_retries"] == 1
 
@@ -54,13 +56,13 @@ def with_allocator(setting):
     "allocator",
     [with_allocator("expandable_segments:True"), with_allocator("backend:cudaMallocAsync")],
 )
-def test_memory_limit_holds_for_other_allocators(gpu, faults, allocator):
-    faults.request("setMemoryLimit", size="1GiB")
+def test_memory_limit_holds_for_other_allocators(gpu, allocator):
+    cufaultinj.set_memory_limit("1GiB")
     first = gpu.allocate(600 * MIB)
-    assert faults.request("status")["memoryLimit"]["used"] >= 580 * MIB
+    assert cufaultinj.status().memory_limit["used"] >= 580 * MIB
     with pytest.raises(gpu.torch.OutOfMemoryError):
         gpu.allocate(600 * MIB)
     del first
     gpu.release()
-    assert faults.request("status")["memoryLimit"]["used"] < 64 * MIB
+    assert cufaultinj.status().memory_limit["used"] < 64 * MIB
     gpu.allocate(600 * MIB)

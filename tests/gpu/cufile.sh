@@ -20,6 +20,6 @@ scenarios=$!
 status=0
 for client in kvikio torch; do
   LD_PRELOAD=$ROOT/dist/libcufaultinj.so KVIKIO_COMPAT_MODE=OFF \
-    python3 tests/gpu/cufile_clients.py "$ROOT/dist/libcufaultinj.so" "$client" || status=1
+    python3 tests/gpu/cufile_clients.py "$client" || status=1
 done
 wait "$scenarios" && exit "$status"

@@ -1,27 +1,18 @@
-"""cufile_clients.py LIBRARY kvikio|torch: that client meets injected cuFile faults."""
+"""cufile_clients.py kvikio|torch: that client meets injected cuFile faults."""
 
 import ctypes
 import importlib
-import json
 import os
 import sys
 import tempfile
 
 import pytest
 
+import cufaultinj
+
 SIZE = 1 << 20
 # Ahead of the older copy that PyTorch brings.
 ctypes.CDLL("libcufile.so.0", ctypes.RTLD_GLOBAL)
-injector = ctypes.CDLL(sys.argv[1])
-injector.cufaultinj_call.restype = ctypes.c_char_p
-
-
-def request(op, **fields):
-    return json.loads(injector.cufaultinj_call(json.dumps({"op": op, **fields}).encode()))["ok"]
-
-
-def once(**rule):
-    request("setRule", rule=json.dumps({**rule, "times": 1}))
 
 
 def kvikio_file(path):
@@ -51,23 +42,23 @@ def main():
     with tempfile.NamedTemporaryFile() as file:
         file.write(data)
         file.flush()
-        read, write, contents = {"kvikio": kvikio_file, "torch": torch_file}[sys.argv[2]](file.name)
+        read, write, contents = {"kvikio": kvikio_file, "torch": torch_file}[sys.argv[1]](file.name)
         for call, code, operation in [
             ("cuFileRead", "EIO", read),
             ("cuFileWrite", "ENOSPC", write),
         ]:
-            once(call=call, code=code, path=file.name)
+            cufaultinj.set_rule(call, code=code, path=file.name, times=1)
             with pytest.raises(RuntimeError) as raised:
                 operation()
-            print(f"{sys.argv[2]}: {code}: {raised.value}")
+            print(f"{sys.argv[1]}: {code}: {raised.value}")
         assert contents() == bytes(SIZE), "a failed read moved data"
         read()
         assert contents() == data, "a failed write moved data"
-        once(call="@file", fault="corrupt")
+        cufaultinj.set_rule("@file", fault="corrupt", times=1)
         read()
         assert (int.from_bytes(contents()) ^ int.from_bytes(data)).bit_count() == 1
-        assert request("counts")["injected"] == 3
-    print(f"{sys.argv[2]}: passed")
+        assert cufaultinj.injection_count() == 3
+    print(f"{sys.argv[1]}: passed")
 
 
 main()
