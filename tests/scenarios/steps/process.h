@@ -2,6 +2,7 @@
 #pragma once
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -160,6 +161,23 @@ static void run_exit_step(void) { run_and_answer(exit_step); }
 STEP(at_exit) {
   exit_step = strdup(rest);
   return atexit(run_exit_step);
+}
+
+static int spins;
+
+static void *spin(void *unused) {
+  while (__atomic_load_n(&spins, __ATOMIC_RELAXED)) continue;
+  return unused;
+}
+
+/* deaf_thread 1|0: starts or ends a thread that never sleeps, and blocks all signals. */
+STEP(deaf_thread) {
+  sigset_t all, before;
+  __atomic_store_n(&spins, (int)next_number(&rest), __ATOMIC_RELAXED);
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_detach(start_thread(spin, NULL));
+  return pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static long wait_for(pid_t child) {

@@ -57,6 +57,21 @@ fn saving_by_swapping_a_link() {
     });
 }
 
+#[test]
+fn a_save_whose_hooks_are_refused_is_tried_again() {
+    if std::env::var_os("CUFAULTINJ_TEST_WRAPPER").is_some() {
+        return report_skipped("threads that run at once, as they do not under Valgrind");
+    }
+    let mut steps = Steps::of(Scenario::new("steps").config(json!({"dynamic": true})));
+    steps.ok(BORROW).ok("deaf_thread 1");
+    fs::write(steps.path("faults.json"), failing_with(2)).unwrap();
+    let refusal = "will try again: no hook was put in, since thread";
+    eventually("the refusal", || steps.stderr().contains(refusal));
+    steps.ok(BORROW).ok("deaf_thread 0");
+    await_code(&mut steps, 2);
+    assert_eq!(steps.finish().stderr.matches(refusal).count(), 1);
+}
+
 /// Saves the config with one more rule, and waits until that is in force.
 fn save(steps: &mut Steps, mut config: Value, marker: &str) {
     let rule = json!({"name": marker, "call": "@memset", "percent": 0});

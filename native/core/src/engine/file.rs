@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use super::cluster::Role;
@@ -19,6 +19,9 @@ use crate::{Config, Error, RuleSpec};
 /// Polling sees every way of saving, on every file system. A change is read once it has stood
 /// for one period, so that a file is seldom caught half-written.
 const POLL: Duration = Duration::from_millis(20);
+/// The first and the longest pause before a config that could not be armed is tried again. They
+/// grow, since each try may hold up the program's calls for a second.
+const PAUSES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(30)];
 
 /// What is known of the config in force.
 #[derive(Default)]
@@ -89,23 +92,35 @@ impl Engine {
 
     fn watch(&self, path: PathBuf, loads: u64, mut loaded: Option<[i64; 7]>) {
         let mut seen = loaded;
+        // When this save was last refused, and how long to wait from then.
+        let mut refused: Option<(Instant, Duration)> = None;
         while lock(&self.state).file.loads == loads {
             thread::sleep(POLL);
             let before = std::mem::replace(&mut seen, signature(&path));
-            if seen != before || seen == loaded {
+            refused.take_if(|_| seen != before);
+            let waits = refused.is_some_and(|(at, pause)| at.elapsed() < pause);
+            if seen != before || seen == loaded || waits {
                 continue;
             }
-            loaded = seen;
             let config = Config::read(&path);
             let mut state = lock(&self.state);
             if state.file.loads != loads {
                 return;
             }
-            state.file.watched = Some((path.clone(), loaded));
             match config.and_then(|config| self.apply_locked(&mut state, config)) {
                 Ok(()) => log::info!("reloaded {}", path.display()),
+                Err(Error::State(why)) => {
+                    if refused.is_none() {
+                        log::error!("keeping the last good rules, and will try again: {why}");
+                    }
+                    let pause = refused.map_or(PAUSES[0], |(_, pause)| PAUSES[1].min(2 * pause));
+                    refused = Some((Instant::now(), pause));
+                    continue;
+                }
                 Err(error) => log::error!("keeping the last good rules: {error}"),
             }
+            loaded = seen;
+            state.file.watched = Some((path.clone(), loaded));
         }
     }
 
