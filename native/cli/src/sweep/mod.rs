@@ -40,7 +40,7 @@ struct Driver<'a> {
 
 pub fn main(args: &Args) -> Result<u8> {
     let options = args.options()?;
-    let runner = Runner::new(args, options.template.rule())?;
+    let template = options.template.rule().clone();
     let mut driver = Driver {
         args,
         saved: options.earlier.is_some(),
@@ -49,6 +49,7 @@ pub fn main(args: &Args) -> Result<u8> {
         display: Display::default(),
         last_save: Instant::now(),
     };
+    let runner = Runner::new(args, &template)?;
     say("finding the places, in two runs without faults");
     let finished = driver.make_runs(&runner);
     driver.display = Display::default();
