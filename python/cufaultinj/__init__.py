@@ -6,6 +6,8 @@
     report = cufaultinj.sweep(step, "@alloc")
 
 Bad input is a ValueError. A RuntimeError means that it cannot work in this process, and says why.
+
+PYTEST_DONT_REWRITE: it may be imported before pytest starts.
 """
 
 TYPE_CHECKING = False

@@ -80,9 +80,12 @@ class Loop:
         self._pid = os.getpid()
         self._has_value = False
 
-    def make_runs(self) -> None:
-        with ExitStack() as at_end:
-            arrays = at_end.enter_context(tempfile.NamedTemporaryFile(prefix="cufaultinj-")).name
+    def make_runs(self, scratch: str | None = None) -> None:
+        with (
+            tempfile.NamedTemporaryFile(prefix="cufaultinj-", dir=scratch) as file,
+            ExitStack() as at_end,
+        ):
+            arrays = file.name
             at_end.callback(self._frameworks.close)
             at_end.callback(gc.unfreeze)
             self._frameworks.empty_caches()

@@ -1,11 +1,15 @@
-"""A sweep inside this process."""
+"""A sweep of one function."""
 
 import os
+import sys
+import zlib
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
+from . import _running
 from ._loop import Gauges, Loop, Run
-from ._native import request, step
+from ._native import request, step, to_json
 from ._records import camel
 from ._report import SweepFailed, SweepReport
 from ._rules import Calls, spec, spelling
@@ -32,6 +36,7 @@ def sweep(
     gauges: Gauges | None = None,
     setup: Callable[[], object] | None = None,
     allow: Allowed | None = None,
+    isolated: bool = False,
     **options: object,
 ) -> SweepReport:
     """Calls the body once for each place from which it makes these calls, with that call failed.
@@ -42,6 +47,7 @@ def sweep(
     gauges: numbers that each run must bring back, by name.
     setup: makes fresh state for each run, without faults. The body gets it, unless it is None.
     allow: makes any other exception a finding.
+    isolated: makes the runs in a child process, so that a crash or a hang ends only that.
     options: a rule's fault and filters; and name, baseline, rtol, timeout (in seconds),
         every_call, max_exceptions, expect, only and reports (a folder).
     """
@@ -49,15 +55,32 @@ def sweep(
         if not callable(given):
             raise TypeError(f"expected a function to call in each run, not {given!r:.80}")
 
-    def trial(run: Run) -> None:
-        state = setup() if setup else None
-        run.call(lambda: body() if state is None else body(state))
-
     name = request("scope")["label"] or getattr(body, "__qualname__", type(body).__name__)
-    loop = Loop(trial, gauges, allow)
-    report = plan(settings(calls, name, options), loop.make_runs)
-    assert report, "only an optional sweep has no report"
-    return passed(report, loop.clean_failure)
+    make_loop = partial(Loop, partial(_trial, body, setup), gauges, allow)
+    asked, running, frame = settings(calls, name, options), _running.current, sys._getframe(1)
+    caller = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    loop = make_loop()
+    running.sweeps.append(None)
+    if isolated or running.awaited:
+        from . import _isolated
+
+        summary = _isolated.sweep(make_loop, asked, caller, plan)
+    else:
+        summary = plan(asked, loop.make_runs)
+    assert summary, "only an optional sweep has no report"
+    running.sweeps[-1] = zlib.compress(to_json(summary).encode())
+    if summary["outcome"] != "passed":
+        raise SweepFailed(SweepReport(summary)) from loop.clean_failure
+    return SweepReport(summary)
+
+
+def _trial(body: Callable[..., object], setup: Callable[[], object] | None, run: Run) -> None:
+    state = setup() if setup else None
+    run.call(lambda: body() if state is None else body(state))
+
+
+def reports_folder() -> str:
+    return os.environ.get("CUFAULTINJ_REPORTS") or "cufaultinj-reports"
 
 
 def settings(
@@ -74,14 +97,14 @@ def settings(
     return {
         "name": name,
         "rule": spec(ALLOCATIONS if calls is None and "call" not in keys else calls, keys),
-        "reports": os.environ.get("CUFAULTINJ_REPORTS") or "cufaultinj-reports",
+        "reports": reports_folder(),
         "reproduce": reproduce,
         **own,
     }
 
 
-def plan(settings: Mapping[str, object], make_runs: Callable[[], None]) -> SweepReport | None:
-    """Makes a whole sweep. None if it is optional, and had nothing to do."""
+def plan(settings: Mapping[str, object], make_runs: Callable[[], None]) -> Any:
+    """Makes a whole sweep, and gives its summary. None if it is optional, and had nothing to do."""
     with spelling(_OPTIONS):
         step("begin", settings=settings)
     try:
@@ -89,11 +112,4 @@ def plan(settings: Mapping[str, object], make_runs: Callable[[], None]) -> Sweep
     except BaseException as error:
         step("end", why=f"the sweep was interrupted by {error!r:.300}")
         raise
-    summary = step("end")
-    return SweepReport(summary) if summary else None
-
-
-def passed(report: SweepReport, cause: BaseException | None = None) -> SweepReport:
-    if report.outcome != "passed":
-        raise SweepFailed(report) from cause
-    return report
+    return step("end")

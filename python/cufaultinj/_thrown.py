@@ -3,6 +3,8 @@
 import os
 import traceback
 from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
 
 Allowed = type[BaseException] | tuple[type[BaseException], ...]
 
@@ -29,7 +31,33 @@ def _with_causes(error: BaseException) -> list[BaseException]:
 
 def is_assertion(error: BaseException) -> bool:
     """An assertion on another thread or in a task may come as a cause."""
-    return any(_is_any(cause, _ASSERTIONS) for cause in _with_causes(error))
+    return any(_is_any(it, _ASSERTIONS) and not _only_wraps(it) for it in _with_causes(error))
+
+
+def _only_wraps(assertion: BaseException) -> bool:
+    """Whether it says no more than that another exception came, and not the expected one."""
+    frames = [frame for frame, _ in traceback.walk_tb(assertion.__traceback__)]
+    theirs = [it for it in frames if it.f_globals.get("__name__", "").startswith(_FRAMEWORKS)]
+    by_framework = bool(frames) and frames[-1] in theirs
+    others = [assertion.__context__, *(_caught(it) for f in frames for it in f.f_locals.values())]
+    others = [it for it in others if it is not None and not _is_any(it, _ASSERTIONS)]
+    # As `pytest.raises` and `pytest.warns` do while it passes through them.
+    leaves_block = by_framework and any(it.f_code.co_name == "__exit__" for it in frames[-2:])
+    if leaves_block and assertion.__context__ in others:
+        return True
+    # The message beside a check may quote the error, and still be about something else.
+    text = f"\n{assertion}"
+    checked = text.partition(" : ")[0] if by_framework else text.partition("\nassert ")[2]
+    starts = (str(it).partition("\n")[0][:20] for it in others)
+    return any(len(start) > 8 and start in checked for start in starts)
+
+
+def _caught(local: Any) -> BaseException | None:
+    """What `pytest.raises` or `assertRaises` has put there."""
+    name = {"ExceptionInfo": "value", "_AssertRaisesContext": "exception"}.get(type(local).__name__)
+    with suppress(AssertionError):
+        return getattr(local, name, None) if name else None
+    return None
 
 
 def is_abort(error: BaseException) -> bool:
@@ -39,8 +67,10 @@ def is_abort(error: BaseException) -> bool:
 def describe(error: BaseException, allowed: Allowed | None) -> dict[str, object]:
     """As the library takes it: the first line says what it is."""
     shown = traceback.TracebackException.from_exception(error, limit=-_FRAMES)
-    ours = os.path.dirname(__file__) + os.sep
-    shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith(ours)]
+    ours = (os.path.dirname(__file__) + os.sep, "/_pytest/", "/pluggy/", "/unittest/case.py")
+    shown.stack[:] = [
+        frame for frame in shown.stack if not any(it in frame.filename for it in ours)
+    ]
     causes = _with_causes(error)
     return {
         "text": next(shown.format_exception_only()).partition("\n")[0][:300]

@@ -9,9 +9,9 @@ use std::time::Instant;
 use cufaultinj_core::engine::lock;
 use cufaultinj_core::job::Part;
 use cufaultinj_core::{Error, Event, record};
-use cufaultinj_sweep::Trial;
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::Process;
+use cufaultinj_sweep::{Sweep, Trial};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -151,7 +151,8 @@ impl Parent {
     /// Whether the child will do for another sweep. What a finding has left would mislead that.
     fn can_go_on(&self) -> bool {
         let is_fit = self.child.as_ref().is_some_and(|child| child.is_fit);
-        is_fit && !self.is_lost && self.planner.findings == 0
+        let is_whole = |sweep: &Sweep| sweep.has_no_places() || sweep.report().complete;
+        is_fit && !self.is_lost && self.planner.findings == 0 && is_whole(&self.planner.sweep)
     }
 
     pub fn attach(&mut self, folder: PathBuf, hint: Option<String>) -> Result<(), Error> {
@@ -177,7 +178,7 @@ impl Parent {
             return Ok(Next::Wait);
         }
         self.trial = self.planner.next();
-        let ending = self.errand.is_none() || self.can_go_on();
+        let ending = self.errand.is_none() || (self.trial.is_none() && self.can_go_on());
         match (&self.trial, self.child.as_mut().filter(|_| !self.is_lost)) {
             (None, None) => Ok(Next::Done { ending: false }),
             (None, Some(child)) => child.send(&Order::End).map(|()| Next::Done { ending }),

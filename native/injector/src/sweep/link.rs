@@ -103,6 +103,7 @@ impl ToChild {
 
 /// The child's end.
 pub struct ToParent {
+    pub folder: PathBuf,
     orders: Mutex<mpsc::Receiver<String>>,
     answers: Mutex<File>,
 }
@@ -119,16 +120,18 @@ pub fn adopt(folder: PathBuf, variable: String) -> Result<(), Error> {
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0)
         .map_err(broken)?;
     let (sender, orders) = mpsc::channel();
+    let doomed = folder.clone();
     let listen = move || {
         let lines = BufReader::new(pipe).lines().map_while(Result::ok);
         lines.for_each(|line| drop(sender.send(line)));
-        let _ = fs::remove_dir_all(folder);
+        let _ = fs::remove_dir_all(doomed);
         child::end_all(&variable);
         // SAFETY: a plain system call.
         unsafe { libc::raise(libc::SIGKILL) };
     };
     thread::spawn("cufaultinj-link", listen).map_err(broken)?;
     PARENT.get_or_init(|| ToParent {
+        folder,
         orders: orders.into(),
         answers: answers.into(),
     });

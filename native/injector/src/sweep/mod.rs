@@ -51,8 +51,10 @@ pub enum Request {
     /// Whether a rule or a limit is in force, or since `Probe` a rule was set or a sweep begun.
     HasOwnFaults,
 
+    /// With the settings that its tests share.
     CheckSuite {
         suite: Suite,
+        settings: Box<Settings>,
     },
     EndSuite {
         suite: Suite,
@@ -95,7 +97,7 @@ pub enum Request {
         folder: PathBuf,
         variable: String,
     },
-    /// In the child, in place of `Begin`.
+    /// In the child, in place of `Begin`. Gives a folder that ends with it.
     Serve,
     /// Before that, in a child that serves many sweeps: gives the `order` of the next one's errand.
     AwaitErrand,
@@ -158,7 +160,9 @@ pub fn handle(request: Request) -> Result<Value, Error> {
         (R::Probe { rule }, None) => json!(probe::start(&settings::template(rule)?)?),
         (R::Probed, None) => json!(probe::stop()?),
         (R::HasOwnFaults, _) => json!(probe::has_own_faults()),
-        (R::CheckSuite { suite }, _) => json!(suite.check()?),
+        (R::CheckSuite { suite, settings }, _) => {
+            json!(settings.sweep().and_then(|_| suite.check())?)
+        }
         (
             R::EndSuite {
                 suite,
@@ -172,7 +176,7 @@ pub fn handle(request: Request) -> Result<Value, Error> {
         (R::Adopt { folder, variable }, None) => json!(link::adopt(folder, variable)?),
         (R::Serve, None) => {
             *session = Some(S::Child(Child::new(Runner::new()?)?));
-            Value::Null
+            json!(link::parent()?.folder.to_string_lossy())
         }
         (R::Begin { mut settings }, None) => {
             probe::note_sweep();

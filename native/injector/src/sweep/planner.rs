@@ -118,9 +118,14 @@ impl Planner {
         let mut report = self.sweep.report();
         if self.in_suite {
             self.files.remove();
+            // A test runner's short list shows the first line.
+            let text = printable(&terminal::render(&report));
             return Ok(json!({
                 "outcome": report.outcome,
-                "text": format!("{}\n\n{}", report.headline(), printable(&terminal::render(&report))),
+                "text": match report.outcome {
+                    Outcome::Inconclusive => format!("inconclusive: {}\n\n{text}", report.headline()),
+                    _ => text,
+                },
                 "json": serde_json::to_string(&report).expect("a report has only text keys"),
                 "error": report.error,
                 "exceptions": self.exceptions,

@@ -1,0 +1,178 @@
+"""The child of a pytest session: it collects the same tests, and runs those that it is told to."""
+
+import copy
+import inspect
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from . import _running
+from ._child import Family, leave_after, serve
+from ._children import Children
+from ._isolated import Served
+from ._loop import Loop, Run
+from ._plugin_items import around_body, cancel_timeout
+from ._running import Awaited
+from ._thrown import is_abort
+
+if TYPE_CHECKING:
+    from .pytest_plugin import Session
+
+# Plugins that would write a file, start workers or wait for a person. Others write at the end of
+# the session, to which the child never comes.
+_OPTIONS: dict[str, object] = {
+    "capture": "no",
+    "tbstyle": "native",
+    "fulltrace": False,
+    "showlocals": False,
+    "usepdb": False,
+    "trace": False,
+    "log_file": os.devnull,
+    "xmlpath": None,
+    "pastebin": None,
+    "cov_source": [],
+    "numprocesses": 0,
+    "dist": "no",
+    "distload": False,
+    "tx": [],
+    "report_log": None,
+    "htmlpath": None,
+    "allure_report_dir": None,
+    "clean_alluredir": False,
+}
+
+
+def errand(item: pytest.Item) -> str:
+    return "::".join([str(item.path), *(node.name for node in item.listchain()[1:])])
+
+
+def spawn(children: Children, session: "Session", awaited: Awaited | None = None) -> None:
+    """In the parent. With `awaited`, a test is run once, as far as that sweep of its own."""
+    config, started = session.config, session.config.invocation_params
+    arguments = [os.fspath(it) for it in started.args]
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    arguments[end:end] = [
+        f"--rootdir={config.rootpath}",
+        f"--basetemp={children.folder}/tmp",
+        f"--override-ini=cache_dir={children.folder}/cache",
+    ]
+    plugins = [getattr(it, "__name__", it) for it in started.plugins or ()]
+    names = [it for it in plugins if isinstance(it, str) and it in sys.modules]
+    job = partial(_run, str(started.dir), arguments, names, awaited)
+    children.spawn_with(job, session.path, session.environment)
+
+
+def _run(
+    folder: str, arguments: list[str], plugins: list[str], awaited: Awaited | None, family: Family
+) -> None:
+    os.chdir(folder)
+    os._exit(pytest.main(arguments, [*plugins, _Child(family, awaited)]))
+
+
+class _Child:
+    def __init__(self, family: Family, awaited: Awaited | None) -> None:
+        self._family = family
+        self._awaited = awaited
+        self._items: dict[str, pytest.Item] = {}
+        self._run: Run | None = None
+        self._has_served = False
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
+        _set_options(early_config.known_args_namespace)
+        # In case collecting starts CUDA.
+        self._family.branch()
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
+        _set_options(config.option)
+        yield
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self._items[errand(item)] = item
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            print(report.longreprtext)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> Iterator[None]:
+        outcome: Any = yield
+        leave_after(partial(self._serve, session, outcome))
+
+    def _serve(self, session: Any, collected: Any) -> None:
+        collected.get_result()
+        self._family.branch()
+        for key in self._family.errands():
+            if not (item := self._items.get(key)):
+                print("The test was not collected here. Its id must be the same in each process.")
+                os._exit(1)
+            session._setupstate.teardown_exact(item)
+            if self._awaited:
+                self._run_once(item)
+                if not self._has_served:
+                    return
+            else:
+                marker = item.get_closest_marker("cuda_sweep")
+                own = marker.kwargs if marker else {}
+                serve(Loop(partial(self._trial, item), own.get("gauges"), own.get("allow")))
+        session._setupstate.teardown_exact(None)
+
+    def _trial(self, item: pytest.Item, run: Run) -> None:
+        self._run = run
+        with around_body(item, run.armed):
+            self._run_once(item)
+        self._run = None
+
+    def _run_once(self, item: Any) -> None:
+        try:
+            # With a twin as the next test, only the function's fixtures are torn down.
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=copy.copy(item))
+        except BaseException as error:
+            # As after `pytest.exit`: the fixtures are in no state for another run.
+            print(repr(error))
+            os._exit(1)
+        if inspect.ismethod(vars(item).get("_obj")):
+            # The next run gets another instance of the class.
+            item._obj = None
+            vars(item).pop("_instance", None)
+        vars(item).pop("_excinfo", None)
+        for name in ("last_exc", "last_type", "last_value", "last_traceback"):
+            vars(sys).pop(name, None)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item) -> bool:
+        cancel_timeout(item)
+        runtestprotocol(item, log=False, nextitem=nextitem)
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        _running.current.awaited = self._awaited
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Iterator[None]:
+        outcome: Any = yield
+        if call.excinfo is None:
+            return
+        error = call.excinfo.value
+        if isinstance(error, Served):
+            self._has_served = True
+        elif self._run:
+            self._run.fail(Skipped(error) if is_abort(error) else error)
+        else:
+            print(outcome.get_result().longreprtext)
+
+
+class Skipped(Exception):
+    """A run that is skipped has not passed, and has not failed an assertion either."""
+
+
+def _set_options(options: object) -> None:
+    vars(options).update({key: it for key, it in _OPTIONS.items() if hasattr(options, key)})

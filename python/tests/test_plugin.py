@@ -1,0 +1,309 @@
+"""Which tests `--cuda-sweep` sweeps, and what it makes of their runs."""
+
+import shlex
+from collections import Counter
+
+import pytest
+from sessions import Session, line_of, notes, write
+
+BUGS = """
+    def test_right():
+        with cuda.buffer():
+            pass
+
+    def test_leaks():
+        first = cuda.alloc(100)  # kept
+        cuda.free(cuda.alloc(200))
+        cuda.free(first)
+
+    def test_aborts():
+        if not cuda.can_allocate():  # asked
+            os.abort()
+
+    def test_is_wrong():
+        assert cuda.can_allocate()
+"""
+
+
+def test_it_finds_each_bug_and_says_how_to_repeat_it():
+    write(BUGS)
+    session = Session("--cuda-sweep", "test_it.py", status=1)
+    assert session.verdicts == {
+        "test_right": ["reported"],
+        "test_leaks": ["reported", "leaked"],
+        "test_aborts": ["crashed"],
+        "test_is_wrong": ["wrong"],
+    }
+    assert session.those("FAILED") == {"test_leaks", "test_aborts", "test_is_wrong"}
+    assert session.output.count("FAILED: 3 findings in 5 runs") == 1
+    crash, _, _, leak, _ = session.report["runs"]
+    assert crash["output"].endswith(f"line {line_of('os.abort')} in test_aborts")
+    for stack, mark in ((crash["stack"], "# asked"), (leak["leaks"][0]["stack"], "# kept")):
+        assert line_of(mark) in [it["line"] for it in stack if "test_it" in it.get("file", "")]
+    assert leak["reproduce"] in session.output
+    again = Session(*shlex.split(leak["reproduce"])[1:], status=1)
+    assert again.verdicts == {"test_leaks": ["leaked"]}
+
+
+def test_other_tests_are_left_alone_and_run_once():
+    write("""
+        import cufaultinj
+
+        @pytest.fixture(autouse=True)
+        def noted(request):
+            note(request.node.name)
+
+        @pytest.fixture
+        def memory():
+            with cuda.buffer():
+                yield
+
+        @pytest.fixture
+        def bad_end():
+            yield
+            raise OSError
+
+        def test_swept(): cuda.can_allocate()
+        def test_no_cuda(): pass
+        def test_only_its_fixture(memory): pass
+        def test_fails(): assert not cuda.can_allocate()
+        def test_fails_at_the_end(bad_end): cuda.can_allocate()
+        def test_skips(): cuda.can_allocate(); pytest.skip()
+
+        @pytest.mark.xfail
+        def test_xpasses(): cuda.can_allocate()
+
+        @pytest.mark.cuda_fault("@alloc")
+        def test_marked(): assert not cuda.can_allocate()
+
+        def test_sets_a_rule():
+            with cufaultinj.fault("@alloc"):
+                assert not cuda.can_allocate()
+
+        def test_sweeps():
+            cuda.can_allocate()
+            cufaultinj.sweep(lambda: cuda.free(cuda.alloc(1)))
+    """)
+    session = Session("--cuda-sweep", status=1)
+    assert [name for name, runs in Counter(notes()).items() if runs > 1] == ["test_swept"]
+    assert session.those("FAILED") == {"test_fails"}
+    assert Counter(session.fates.values()) == {
+        "passed": 1,
+        "makes none of the calls": 2,
+        "failed, skipped or expected to fail": 4,
+        "sets faults of its own": 3,
+    }
+
+
+def test_each_run_has_new_fixtures_and_they_have_no_faults():
+    write("""
+        @pytest.fixture(scope="session")
+        def shared():
+            note("made")
+            with cuda.buffer():
+                yield
+            note("ended")
+
+        @pytest.fixture
+        def held():
+            assert cuda.can_allocate()
+            held = []
+            yield held
+            assert cuda.can_allocate()
+            for pointer in held:
+                cuda.free(pointer)
+
+        @pytest.mark.parametrize("size", [1, 2])
+        def test_function(size, shared, held, tmp_path, monkeypatch, capsys):
+            assert not held and not os.listdir(tmp_path) and "SEEN" not in os.environ
+            (tmp_path / "file").touch()
+            monkeypatch.setenv("SEEN", "1")
+            print(size)
+            assert capsys.readouterr().out == f"{size}\\n"
+            held.append(cuda.alloc(size))
+            cuda.can_allocate()
+
+        class TestClass:
+            def test_method(self, shared):
+                assert not vars(self)
+                self.seen = cuda.can_allocate()
+
+        class Case(unittest.TestCase):
+            def setUp(self):
+                self.assertTrue(cuda.can_allocate())
+                self.assertFalse(hasattr(self, "held"))
+                self.held = []
+
+            def tearDown(self):
+                self.assertTrue(cuda.can_allocate())
+                for pointer in self.held:
+                    cuda.free(pointer)
+
+            def test_case(self):
+                self.held.append(cuda.alloc(1))
+                cuda.can_allocate()
+    """)
+    write("def test_in_another_module(): cuda.can_allocate()", "test_other.py")
+    both = ["reported"] + 3 * ["recovered"]
+    assert Session("--cuda-sweep", status=0).verdicts == {
+        "test_function[1]": both,
+        "test_function[2]": both,
+        "test_method": 3 * ["recovered"],
+        "test_case": both,
+        "test_in_another_module": 3 * ["recovered"],
+    }
+    assert notes() == ["made", "made", "ended", "ended"]
+
+
+def test_what_counts_as_a_failed_assertion():
+    write("""
+        def refuse():
+            cuda.free(cuda.alloc(1))
+            raise cuda.Error(999)
+
+        def test_fail():
+            cuda.can_allocate() or pytest.fail("no memory")
+
+        def test_does_not_raise():
+            with pytest.raises(ZeroDivisionError):
+                1 / (not cuda.can_allocate())
+
+        def test_handler_checks_its_state():
+            try:
+                cuda.free(cuda.alloc(1))
+            except cuda.Error as error:
+                assert not time, f"broken after {error}"
+
+        @pytest.fixture
+        def checked():
+            yield (done := [])
+            assert done
+
+        def test_tear_down(checked):
+            checked.append(cuda.free(cuda.alloc(1)))
+
+        def test_skip():
+            cuda.can_allocate() or pytest.skip("no memory")
+
+        def test_match():
+            with pytest.raises(cuda.Error, match="999"):
+                refuse()
+
+        def test_match_afterwards():
+            with pytest.raises(cuda.Error) as raised:
+                refuse()
+            assert "999" in str(raised.value)
+
+        def test_fail_with_the_error():
+            try:
+                cuda.free(cuda.alloc(1))
+            except cuda.Error as error:
+                pytest.fail(f"unexpected: {error}")
+
+        class Case(unittest.TestCase):
+            def test_case_fails(self):
+                self.assertTrue(cuda.can_allocate())
+
+            def test_case_matches(self):
+                self.assertRaisesRegex(cuda.Error, "999", refuse)
+    """)
+    wrong = ["fail", "does_not_raise", "handler_checks_its_state", "tear_down", "case_fails"]
+    reported = ["skip", "match", "match_afterwards", "fail_with_the_error", "case_matches"]
+    assert Session("--cuda-sweep", status=1).verdicts == {
+        **{f"test_{name}": ["wrong"] for name in wrong},
+        **{f"test_{name}": ["reported"] for name in reported},
+    }
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 has subtests")
+def test_a_subtest_counts():
+    write("""
+        def test_it(subtests):
+            with subtests.test():
+                assert cuda.can_allocate()
+    """)
+    assert Session("--cuda-sweep", status=1).verdicts == {"test_it": ["wrong"]}
+
+
+def test_a_test_that_needs_an_earlier_one_is_not_green():
+    write("""
+        STATE = []
+        def test_first(): STATE.append(1)
+        def test_second(): assert STATE and cuda.can_allocate()
+    """)
+    session = Session("--cuda-sweep", status=1)
+    assert session.fates["test_second"] == "inconclusive"
+    assert session.those("FAILED") == {"test_second"}
+    assert "fails without any fault" in session.output
+
+
+def test_a_session_that_sweeps_nothing_fails():
+    write("def test_it(): pass")
+    assert "no test was swept" in Session("--cuda-sweep", status=1).output
+    Session("--cuda-sweep", "--collect-only", status=0)
+
+
+def test_markers_need_no_option():
+    write("""
+        import cufaultinj
+        POOL = []
+
+        @pytest.mark.cuda_fault("@alloc", min_bytes=1000, times=1)
+        def test_fires():
+            assert cuda.can_allocate(1) and not cuda.can_allocate(1000)
+
+        @pytest.mark.cuda_fault("@copy")
+        def test_never_fires(): cuda.can_allocate()
+
+        def test_unmarked(): assert cuda.can_allocate() and not cufaultinj.rules()
+
+        @pytest.mark.cuda_sweep("@copy", gauges={"pool": POOL.__len__})
+        def test_gauge():
+            with cuda.buffer() as pointer:
+                POOL.append(1)
+                cuda.upload(pointer, b"1")
+                POOL.pop()
+
+        @pytest.mark.cuda_sweep(allow=KeyError)
+        def test_allow(): cuda.free(cuda.alloc(1))
+
+        @pytest.mark.cuda_sweep
+        def test_no_cuda(): pass
+
+        @pytest.mark.cuda_sweep(min_byte=1)
+        def test_misspelt(): cuda.can_allocate()
+    """)
+    session = Session("--strict-markers", status=1)
+    assert session.those("PASSED") == {"test_fires", "test_unmarked"}
+    assert session.verdicts == {"test_gauge": ["leaked"], "test_allow": ["reported"]}
+    for words in ("never fired", "nothing was injected", "min_bytes"):
+        assert words in session.output
+
+
+@pytest.mark.parametrize(
+    ("calls", "status", "verdicts"),
+    [
+        ("@alloc, @copy", 0, 3 * ["reported"]),
+        ('{"call": "@copy", "minBytes": 2, "fault": "corrupt"}', 1, 2 * ["wrong"]),
+    ],
+)
+def test_other_calls(calls, status, verdicts):
+    write("""
+        def test_it():
+            with cuda.buffer() as pointer:
+                cuda.upload(pointer, b"12")
+                assert cuda.download(pointer, 2) == b"12"
+    """)
+    assert Session(f"--cuda-sweep-calls={calls}", status=status).verdicts == {"test_it": verdicts}
+
+
+def test_unasked_it_loads_nothing():
+    write("""
+        def test_it():
+            import sys
+            cuda.can_allocate()
+            assert "libcufaultinj" not in open("/proc/self/maps").read()
+            loaded = {name.partition(".")[2] for name in sys.modules if "cufaultinj" in name}
+            assert loaded == {"", "pytest_plugin", "_running"}
+    """)
+    assert "cuda sweep" not in Session(status=0).output

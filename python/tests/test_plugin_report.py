@@ -1,0 +1,76 @@
+"""A session's one report, and its baseline."""
+
+import json
+from pathlib import Path
+
+import pytest
+from sessions import Session, write
+
+SUITE = """
+    def needs_memory():
+        assert cuda.can_allocate()
+
+    @pytest.mark.parametrize("n", {cases})
+    def test_it(n): needs_memory()
+
+    def test_right(): cuda.can_allocate()
+"""
+
+
+@pytest.mark.parametrize("workers", [[], ["-p", "xdist.plugin", "-n", "2"]])
+def test_one_report_groups_causes_and_excuses_only_its_own_tests(workers):
+    write(SUITE.format(cases=["<a>", "b"]))
+    files = ("--cuda-sweep-json", "out/first.json", "--cuda-sweep-html", "out/first.html")
+    first = Session("--cuda-sweep", *workers, *files, status=1)
+    assert first.output.count("in 2 runs of 2 tests") == 1
+    assert sorted(map(str, Path("out").iterdir())) == ["out/first.html", "out/first.json"]
+    assert not Path("cufaultinj-reports").exists()
+    report = json.loads(Path("out/first.json").read_text())
+    assert (report["version"], report["outcome"], len(report["runs"])) == (2, "failed", 5)
+    assert "test_it[&lt;a&gt;]" in Path("out/first.html").read_text()
+
+    known = ("--cuda-sweep", *workers, "--cuda-sweep-baseline=out/first.json")
+    assert "PASSED: 0 new findings and 2 known" in Session(*known, status=0).output
+    write("\n" + SUITE.format(cases=["b", "new"]))
+    assert Session(*known, status=1).those("FAILED") == {"test_it[new]"}
+
+
+def test_markers_alone_are_summed_up_under_xdist():
+    write("@pytest.mark.cuda_sweep\ndef test_it(): cuda.can_allocate()")
+    assert Session("-p", "xdist.plugin", "-n", "1", status=0).fates == {"test_it": "passed"}
+
+
+def test_a_session_that_stops_early_says_so():
+    write(SUITE.format(cases=[1, 2]))
+    report = Session("--cuda-sweep", "-x", status=1).report
+    assert not report["complete"] and "cut short" in report["doubts"][0]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--cuda-sweep-json test_it.py", "is no sweep's report"),
+        ("--cuda-sweep-html=test_it.py/page", "cannot write"),
+        ("--cuda-sweep-json=a --cuda-sweep-html=a", "the other report"),
+        ("--cuda-sweep-baseline=missing.json", "missing.json"),
+        ("--cuda-sweep-calls=@aloc", "@alloc"),
+        ('--cuda-sweep-calls={"call":"@alloc","times":2}', "chooses when"),
+        ("--cuda-sweep-calls={", "--cuda-sweep"),
+        ("--cuda-sweep-timeout=0", "timeout above 0"),
+        ("--cuda-sweep-only=first", "names no run"),
+    ],
+)
+def test_bad_options_are_refused_before_any_test(options, words):
+    write("def test_it(): note('ran')")
+    source = Path("test_it.py").read_text()
+    assert words in Session("--cuda-sweep", *options.split(), status=4).output
+    assert not Path("notes").exists() and Path("test_it.py").read_text() == source
+
+
+def test_a_report_does_not_overwrite_the_baseline():
+    write(SUITE.format(cases=[1]))
+    report = Session("--cuda-sweep", status=1).report
+    again = Session(
+        "--cuda-sweep", "--cuda-sweep-baseline=cufaultinj-reports/pytest.json", status=4
+    )
+    assert again.report == report
