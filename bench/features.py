@@ -20,6 +20,7 @@ FILTERS: list[tuple[str, dict[str, Any], str, int | None]] = [
     ("`capturing`", {"capturing": False}, "launch", None),
     ("`caller`, 30 frames", {"caller": "libc.so*"}, "launch_30_frames_deep", 5000),
     ("`caller`, 60 frames", {"caller": "libc.so*"}, "launch_60_frames_deep", 5000),
+    ("`caller`, 64 Python frames", {"caller": "worker.py:main"}, "launch_under_python", 5000),
 ]
 ALIVE = 10_000
 SITES = 1000

@@ -24,6 +24,7 @@ ITERATIONS = {
     "launch": 200,
     "launch_30_frames_deep": 200,
     "launch_60_frames_deep": 200,
+    "launch_under_python": 200,
     "allocate_more": 100,
     "free_oldest": 100,
     "free_scattered": 100,

@@ -9,7 +9,21 @@ import statistics
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
+
+Loop = Callable[[int], float]
+
+
+def under_python(loop: Loop, frames: int) -> Loop:
+    """Behind this many functions, each of 20 lines and in a file of its own, as under pytest."""
+    unused = "        iterations = max(iterations, len(str(loop)))\n" * 17
+    source = f"def call(iterations):\n    if not loop:\n{unused}    return loop(iterations)"
+    for number in range(frames):
+        names = {"loop": loop}
+        file = f"/home/user/project/.venv/lib/python3/site-packages/package/module{number}.py"
+        exec(compile(source, file, "exec"), names)
+        loop = names["call"]
+    return loop
 
 
 class Worker:
@@ -26,10 +40,15 @@ class Worker:
             self.torch_add(1)
         self.work = ctypes.CDLL(self.work_library)
         self.work.start()
+        self.work.launch.restype = ctypes.c_double
+        # With the worker's own, 64.
+        self.launch_under_python = under_python(self.work.launch, 60)
 
     def run(self, work: str, iterations: int) -> float:
         if work == "torch_add":
             return self.torch_add(iterations)
+        if work == "launch_under_python":
+            return self.launch_under_python(iterations)
         loop = getattr(self.work, work)
         loop.restype = ctypes.c_double
         return float(loop(iterations))
