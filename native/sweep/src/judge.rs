@@ -1,6 +1,6 @@
 //! Judges one run by what clean runs do.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io;
 
 use cufaultinj_core::Fault;
@@ -12,6 +12,7 @@ use crate::ending::Ending;
 use crate::evidence::{Evidence, Part, Process};
 use crate::plan;
 use crate::report::{Comparison, Leak};
+use crate::site;
 use crate::verdict::Verdict;
 
 /// One try of one fault.
@@ -49,6 +50,8 @@ pub struct Judge {
     pub cut_short: Option<String>,
     /// For each place that makes objects, whether a run has ended holding some.
     keeps: HashMap<(String, u64), bool>,
+    /// The calls of frameworks' caches from which a run has ended holding some.
+    caches: HashSet<(String, &'static str)>,
 }
 
 fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
@@ -100,6 +103,8 @@ impl Judge {
                 .keeps
                 .entry((seen.call.clone(), seen.place))
                 .or_default() |= seen.live > 0;
+            let cache = site::cache(&seen.stack).filter(|_| seen.live > 0);
+            self.caches.extend(cache.map(|it| (seen.call.clone(), it)));
         }
     }
 
@@ -327,7 +332,10 @@ impl Judge {
         for seen in sites.filter(|seen| seen.live > 0) {
             // Inside a test a repeat shows whether a place that clean runs lack is a cache.
             let keeps = self.keeps.get(&(seen.call.clone(), seen.place));
-            if keeps.copied().unwrap_or(!self.in_test) {
+            let cache = site::cache(&seen.stack).map(|it| (seen.call.clone(), it));
+            if keeps.copied().unwrap_or(!self.in_test)
+                || cache.is_some_and(|it| self.caches.contains(&it))
+            {
                 continue;
             }
             let leak = Leak {

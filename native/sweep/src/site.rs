@@ -132,6 +132,8 @@ pub fn owner(frame: &Frame) -> Owner {
     let installed = |path: &String| LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder));
     match () {
         _ if starts_with_any(module, &PLUMBING_MODULES) || name == "_start" => Owner::Plumbing,
+        // The extension modules of Python's standard library.
+        _ if frame.module.contains("/lib-dynload/") => Owner::Plumbing,
         _ if frame.function.is_none() => Owner::Unnamed,
         _ if starts_with_any(bare, &PLUMBING_NAMES) => Owner::Plumbing,
         _ if starts_with_any(module, &LIBRARY_MODULES) => Owner::Library,
@@ -206,6 +208,14 @@ pub fn describe(stack: &[Frame], place: &str) -> String {
         Some(frame) => format!("{} ({})", frame.short_name(), file_name(&frame.location())),
         None => "an unknown place".to_owned(),
     }
+}
+
+/// The framework's cache that has made this call. Which line made it grow says nothing of who holds
+/// the memory later.
+pub fn cache(stack: &[Frame]) -> Option<&'static str> {
+    const CACHES: [&str; 2] = ["/libc10_cuda.so", "/cupy/cuda/memory."];
+    let is_in_stack = |cache: &&str| stack.iter().any(|frame| frame.module.contains(cache));
+    CACHES.into_iter().find(is_in_stack)
 }
 
 /// Whether lines of Python that could not be read lie behind these frames.
@@ -285,6 +295,8 @@ mod tests {
         (stack[0].file, stack[0].line) = (Some("/home/op.cu".into()), Some(9));
         stack.push(python("/home/train.py"));
         assert_eq!(describe(&stack, "1"), "c10::grow (op.cu:9)");
+        stack[0].module = "/pyenv/lib/python3.12/lib-dynload/_pickle.so".into();
+        assert_eq!(describe(&stack, "1"), "f (train.py:1)");
     }
 
     #[test]

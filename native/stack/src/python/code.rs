@@ -41,7 +41,7 @@ struct Source<Bytes> {
     first_line: i32,
 }
 
-impl<'call> Source<&'call [u8]> {
+impl Source<&[u8]> {
     #[inline]
     fn read(code: Object, layout: &Layout) -> Option<Self> {
         let (file, file_width) = string(code.field(layout.file)?, layout)?;

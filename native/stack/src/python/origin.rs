@@ -40,14 +40,17 @@ const HARNESS: [(&str, &str); 12] = [
 impl Origin {
     pub fn of(file: &str) -> Origin {
         // `lib/python3.12/`, or `lib/python312.zip/`.
-        let in_library = ["lib/python3", "lib64/python3"].map(|folder| file.contains(folder));
+        let in_library = ["/lib/python3", "/lib64/python3"].iter().any(|folder| {
+            let version = file.split_once(folder).map(|(_, rest)| rest);
+            version.is_some_and(|it| it.trim_start_matches('.').starts_with(char::is_numeric))
+        });
         // What pip writes for an entry point, such as `bin/torchrun`.
         let is_launcher =
             || (file.rsplit_once("/bin/")).is_some_and(|(_, script)| !script.contains(['/', '.']));
         match () {
             _ if file.starts_with("<frozen ") || file.contains("/_pytest/") => Origin::Standard,
             _ if in_package(file).is_some() => Origin::Installed,
-            _ if in_library.contains(&true) => Origin::Standard,
+            _ if in_library => Origin::Standard,
             _ if GENERATED.iter().any(|mark| file.contains(mark)) || is_launcher() => {
                 Origin::Installed
             }
@@ -93,6 +96,7 @@ mod tests {
         for (file, origin) in [
             ("train.py", Own),
             ("/home/a/python3/bin/train.py", Own),
+            ("/src/lib/python3/train.py", Own),
             ("<string>", Own),
             ("/tmp/ipykernel_7/3456789012.py", Own),
             ("/v/lib/python3.12/site-packages/torch/x.py", Installed),
