@@ -74,7 +74,16 @@ def main(package, program, least_calls_per_run="1", *options):
         limit = report["timeoutSeconds"]
         again = list(pool.map(lambda run: any(crashes_again(run, limit) for _ in range(3)), steady))
 
+    def script_line(run):
+        own = [frame for frame in run["stack"] if frame.get("file", "").endswith(f"/{program}")]
+        return own and f"({program}:{own[0]['line']})"
+
+    print(f"{sum(bool(script_line(run)) for run in runs)} runs have a line of {program}")
+    page = Path(f"{stem}.html").read_text()
+    titles = [title for run in runs if (title := script_line(run))]
+
     holds = {
+        "runs are titled by the script's lines": titles and all(title in page for title in titles),
         f"done within {SWEEP_SECONDS} s": report["complete"],
         "nothing is in doubt": not report["doubts"],
         "far fewer runs than calls": report["calls"] >= int(least_calls_per_run) * len(runs),

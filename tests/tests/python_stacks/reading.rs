@@ -92,19 +92,20 @@ assert os.wait()[1] == 0";
 
 #[test]
 fn python_may_end_while_threads_and_destructors_call_cuda() {
-    let script = "import ctypes, threading, time; from driver import allocate, context, cuda
+    standin_only!();
+    let script = "import ctypes, os, sys, threading; from driver import allocate, context, cuda
 def work():
     cuda.cuCtxSetCurrent(context)
     while True: allocate(); started.set()
 class Last:
-    def __del__(self, call=cuda.cuMemAlloc_v2, address=ctypes.byref(ctypes.c_uint64())):
-        print(call(address, 16))
-last, started = Last(), threading.Event()
+    def __del__(_, call=cuda.cuMemAlloc_v2, to=ctypes.byref(ctypes.c_uint64()), write=os.write):
+        write(1, b'%d' % call(to, 16))
+sys.last, started = Last(), threading.Event()
 for _ in range(4): threading.Thread(target=work, daemon=True).start()
-started.wait(); del Last, last
-import sys; sys.last = type('Last', (), {'__del__': lambda _, call=allocate: call()})()";
+started.wait()";
     for python in pythons() {
         let outcome = run(&python, script, &["work"]).expect_success();
+        assert_eq!(outcome.stdout, "0", "{python:?}");
         assert!(!outcome.stderr.contains("native frames"), "{outcome:#?}");
     }
 }

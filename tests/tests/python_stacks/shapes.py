@@ -90,7 +90,15 @@ for name in ["é.py", "模型.py", "🔥.py", os.fsdecode(b"\xff.py"), Name("sub
     exec(compile("call()", "x", "exec").replace(co_filename=name))
 
 # Lines far ahead of and behind the one before.
-exec("x = call(" + "\n" * 5000 + "call()," + "\n" * 200 + "[0] * 2)\n" + "x = x + 1\n" * 300 + "call()")
+exec(
+    "x = call("
+    + "\n" * 5000
+    + "call(),"
+    + "\n" * 200
+    + "[0] * 2)\n"
+    + "x = x + 1\n" * 300
+    + "call()"
+)
 
 # Each code object is freed, and the next takes its address.
 for number in range(30):

@@ -1,25 +1,26 @@
 //! The places, titles and causes of Python programs.
 
 use std::fs;
+use std::path::Path;
 
 use cufaultinj_tests::{Outcome, Scenario, Value, json, standin_only};
 
 use crate::{built, cli, lines, list, on_script, pythons};
 
-const SWEEP: [&str; 5] = ["sweep", "--calls", "@alloc", "--json", "sweep.json"];
+pub const SWEEP: [&str; 5] = ["sweep", "--calls", "@alloc", "--json", "sweep.json"];
 
 fn text(outcome: &Outcome, file: &str) -> String {
     fs::read_to_string(outcome.folder().join(file)).unwrap_or_else(|_| panic!("{outcome:#?}"))
 }
 
 /// The runs of a single fault.
-fn runs(outcome: &Outcome) -> Vec<Value> {
+pub fn runs(outcome: &Outcome) -> Vec<Value> {
     let report: Value = serde_json::from_str(&text(outcome, "sweep.json")).unwrap();
     let single = list(&report["runs"]).iter().filter(|run| run["burst"] == 1);
     single.cloned().collect()
 }
 
-fn each(runs: &[Value], key: &str) -> Value {
+pub fn each(runs: &[Value], key: &str) -> Value {
     runs.iter().map(|run| run[key].clone()).collect()
 }
 
@@ -116,7 +117,7 @@ sort(); print('sorted')";
 }
 
 /// A program whose allocations an installed package makes.
-fn with_package(args: &[&str], python: &std::path::Path, script: &str) -> Scenario {
+fn with_package(args: &[&str], python: &Path, script: &str) -> Scenario {
     let scenario = on_script(args, python, script).env("PYTHONPATH", "site-packages");
     let at = |path| scenario.folder().join(path);
     fs::create_dir(at("site-packages")).unwrap();
