@@ -74,6 +74,7 @@ fn rows(outcome: &Outcome, keys: &[&str]) -> Vec<Vec<Value>> {
 
 #[test]
 fn one_import_gives_the_verdicts_and_places_of_fresh_processes() {
+    standin_only!();
     let project = Project::new();
     let sweep = |options| project.run(&format!("sweep {CALLS} {options} -- $python planted.py"));
     let forked = sweep("--preload slow,json --preload os.path -j3").expect_status(1);
@@ -159,6 +160,7 @@ fn expect_alike(project: &Project, before: &str, command: &str) {
 
 #[test]
 fn random_numbers_repeat_only_if_an_import_has_seeded_them() {
+    standin_only!();
     let project = Project::new();
     let has = |module| {
         project
