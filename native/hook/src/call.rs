@@ -16,15 +16,17 @@ pub(crate) struct Hook {
     pub original: usize,
     handler: Handler,
     pub tag: usize,
+    address: usize,
 }
 
 impl Hook {
-    pub fn new(handler: Handler, tag: usize) -> Self {
+    pub fn new(handler: Handler, tag: usize, address: usize) -> Self {
         Self {
             next: AtomicUsize::new(0),
             original: 0,
             handler,
             tag,
+            address,
         }
     }
 
@@ -42,13 +44,19 @@ pub struct Call<'a> {
 }
 
 /// The most words of arguments that a call may have on the stack, if it is to `proceed`.
-const STACK_WORDS: usize = 24;
+const STACK_WORDS: usize = 26;
 
 impl Call<'_> {
     /// The tag of the [`Function`](crate::Function).
     #[inline]
     pub fn tag(&self) -> usize {
         self.hook.tag
+    }
+
+    /// Where the function is in its library.
+    #[inline]
+    pub fn address(&self) -> usize {
+        self.hook.address
     }
 
     /// The address at which the function can be called past the hook.
@@ -66,7 +74,7 @@ impl Call<'_> {
     /// Makes the call, for a handler that has more to do after it.
     ///
     /// # Safety
-    /// The function must return a word or less, take no vectors, and have at most 24 words of
+    /// The function must return a word or less, take no vectors, and have at most 26 words of
     /// arguments on the stack.
     pub unsafe fn proceed(&self) -> u64 {
         let mut words = [0; arch::WORD_REGISTERS + STACK_WORDS];

@@ -50,7 +50,11 @@ pub unsafe fn install(
         }
         let room = rooms.near(target.address)?;
         let room = room.ok_or_else(|| unfit("there is no free memory within a jump of it"))?;
-        let mut hook = Box::new(Hook::new(target.handler, target.function.tag));
+        let mut hook = Box::new(Hook::new(
+            target.handler,
+            target.function.tag,
+            target.address,
+        ));
         // SAFETY: by the caller's word, this is a function of that size.
         let plan =
             |padded| unsafe { arch::plan(target, room.start, &raw const *hook as _, padded) };

@@ -32,12 +32,17 @@ pub unsafe fn plan(
     let code =
         unsafe { std::slice::from_raw_parts(start as *const u8, end.next_multiple_of(16) - start) };
 
-    // The gate takes two bytes, so it goes behind any shorter instruction, which the stub undoes.
-    let stays = |it: &Instruction| {
-        it.code() == Code::Endbr64
-            || (it.len() == 1 && matches!(it.mnemonic(), Mnemonic::Push | Mnemonic::Nop))
-    };
-    let kept = Vec::from_iter(decode(code, start).take_while(stays).take(8));
+    // The gate takes two bytes that are fetched together. So it goes behind any instruction that is
+    // shorter or straddles a fetch, which the stub undoes.
+    let mut kept = Vec::new();
+    for it in decode(code, start).take(8) {
+        let is_short = it.len() == 1 && matches!(it.mnemonic(), Mnemonic::Push | Mnemonic::Nop);
+        let is_in_the_way = straddles(it.ip() as usize) && can_undo(&it, &kept);
+        if !(it.code() == Code::Endbr64 || is_short || is_in_the_way) {
+            break;
+        }
+        kept.push(it);
+    }
     let at = kept.last().map_or(start, |last| last.next_ip() as usize);
     let mut bytes = if padded { PAD.concat() } else { Vec::new() };
     let moved = displace(&code[at - start..], at, bytes.len() + JUMP, end)?;
@@ -51,14 +56,14 @@ pub unsafe fn plan(
     }
 
     let mut out = Stub(stub, Vec::new());
-    for push in (kept.iter().rev()).filter(|it| it.mnemonic() == Mnemonic::Push) {
-        out.1.push(code[push.ip() as usize - start] + 8); // pop
+    for undoing in kept.iter().rev().filter_map(undo) {
+        out.copy(undoing)?;
     }
     out.1.extend([0x49, 0xbb]); // mov r11, hook
     out.1.extend(hook.to_le_bytes());
     out.1.extend([0x41, 0xff, 0x23]); // jmp [r11]
     let original = out.here();
-    out.1.extend(&code[..at - start]);
+    kept.iter().try_for_each(|&it| out.copy(it))?;
     let mut moves = Vec::new();
     for &instruction in &moved {
         moves.push(Move {
@@ -76,6 +81,36 @@ pub unsafe fn plan(
         original,
         moves: moves.split_off(1),
     })
+}
+
+/// Instructions are fetched 16 bytes at a time.
+fn straddles(at: usize) -> bool {
+    at % 16 == 15
+}
+
+/// Whether the arguments and the caller's registers can be had back after `it`.
+fn can_undo(it: &Instruction, earlier: &[Instruction]) -> bool {
+    let register = it.op0_register().full_register();
+    let saves =
+        |push: &Instruction| push.code() == Code::Push_r64 && push.op0_register() == register;
+    match it.mnemonic() {
+        Mnemonic::Test | Mnemonic::Cmp => true,
+        Mnemonic::Mov | Mnemonic::Lea => register == Register::RAX || earlier.iter().any(saves),
+        // What it clears was no argument.
+        Mnemonic::Pxor => it.op0_register() == it.op1_register(),
+        _ => undo(it).is_some(),
+    }
+}
+
+/// What takes back its change to the stack.
+fn undo(it: &Instruction) -> Option<Instruction> {
+    match (it.code(), it.op0_register()) {
+        (Code::Push_r64, register) => Instruction::with1(Code::Pop_r64, register).ok(),
+        (Code::Sub_rm64_imm8 | Code::Sub_rm64_imm32, Register::RSP) => {
+            Instruction::with2(Code::Add_rm64_imm32, Register::RSP, it.immediate(1) as i32).ok()
+        }
+        _ => None,
+    }
 }
 
 /// The instructions that `length` bytes at `at` overwrite, in a function that ends at `end`.
@@ -116,8 +151,7 @@ fn displace(
     match &moved[..] {
         _ if covered < length => Err(SHORT),
         [] => Err(SHORT),
-        // Instructions are fetched 16 bytes at a time.
-        _ if at % 16 == 15 => Err("it is not aligned"),
+        _ if straddles(at) => Err("it is not aligned"),
         [first, _, ..] if first.len() < GATE.len() => Err(UNMOVABLE),
         _ => Ok(moved),
     }

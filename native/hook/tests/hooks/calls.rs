@@ -37,6 +37,29 @@ pub fn every_shape_works_behind_a_pad() {
     check_shapes(true);
 }
 
+#[cfg(target_arch = "x86_64")]
+pub fn a_function_may_begin_anywhere() {
+    let (library, names) = (
+        shapes(),
+        [
+            "odd_push",
+            "odd_frame",
+            "odd_test",
+            "odd_load",
+            "odd_second",
+        ],
+    );
+    let functions = names.map(|name| get::<AddsOne>(&library, name));
+    hook(&names, false).unwrap();
+    let results = |value| functions.map(|function| unsafe { function(value, &0) });
+    for mode in [PASS, PROCEED] {
+        MODE.store(mode, SeqCst);
+        assert_eq!([results(0), results(41)], [[1; 5], [42; 5]]);
+    }
+    MODE.store(FAIL, SeqCst);
+    assert_eq!(results(1), [0, 1, 2, 3, 4].map(|tag| FAILED + tag));
+}
+
 pub fn what_cannot_be_hooked_is_refused_by_name_with_its_batch() {
     let library = shapes();
     let framed = get::<AddsOne>(&library, "framed");

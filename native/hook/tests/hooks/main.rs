@@ -16,6 +16,8 @@ fn main() {
     let tests = tests![
         calls::every_shape_works_on_off_and_failed,
         calls::every_shape_works_behind_a_pad,
+        #[cfg(target_arch = "x86_64")]
+        calls::a_function_may_begin_anywhere,
         calls::what_cannot_be_hooked_is_refused_by_name_with_its_batch,
         calls::floating_point_and_stack_arguments_arrive,
         calls::stack_walks_and_panics_pass_through,

@@ -35,6 +35,24 @@ END(forwards)
   xor eax, eax; mov eax, [rsi]; lea rax, [rdi + 1]; ret
 END(reads)
 
+/* As in NCCL, which is optimised for size in part: these begin in the last byte of a fetch. */
+#define ODD(name) .p2align 4; .fill 15, 1, 0x90; FUNCTION(name)
+ODD(odd_push)
+  push r15; lea r15, [rdi + 1]; mov rax, r15; pop r15; ret
+END(odd_push)
+ODD(odd_frame)
+  sub rsp, 24; lea rax, [rdi + 1]; add rsp, 24; ret
+END(odd_frame)
+ODD(odd_test)
+  test rdi, rdi; jz 1f; lea rax, [rdi + 1]; ret; 1: mov eax, 1; ret
+END(odd_test)
+ODD(odd_load)
+  mov eax, [rip + state]; lea rax, [rax + rdi + 1]; ret
+END(odd_load)
+  .p2align 4; .fill 14, 1, 0x90; FUNCTION(odd_second)
+  push rbp; mov rbp, rsp; lea rax, [rdi + 1]; leave; ret
+END(odd_second)
+
   .p2align 4; FUNCTION(loops)
   xor eax, eax; 1: inc eax; cmp eax, edi; jle 1b; ret
 END(loops)
