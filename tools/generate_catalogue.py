@@ -19,10 +19,8 @@ PLACEHOLDER = re.compile(r"cuda\d+")
 CALLBACK = r"_TRACE_CBID_(?P<name>(?:__)?cu\w+)\s*=\s*(?P<number>\d+)"
 DRIVER_CODE = r"^\s*(?P<name>CUDA_ERROR_\w+)\s*=\s*(?P<number>\d+)"
 RUNTIME_CODE = r"^\s*(?P<name>cudaError\w+)\s*=\s*(?P<number>\d+)"
-FILE_CODE = r"CUFILE_OP\(CUFILEOP_BASE_ERR \+ (?P<number>\d+),\s*(?P<name>\w+)"
-FILE_BASE = 5000
-# Not codes, but the ends of their ranges.
-MARKERS = {"cudaErrorApiFailureBase", "CU_FILE_IO_MAX_ERROR"}
+# Not a code, but the end of their range.
+MARKER = "cudaErrorApiFailureBase"
 
 Entry = tuple[int, str]
 
@@ -34,7 +32,7 @@ def scan(folders: list[Path], header: str, pattern: str) -> Iterator[Entry]:
         raise SystemExit(f"none of the folders holds {header}")
     for path in paths:
         for match in re.finditer(pattern, path.read_text(), re.MULTILINE):
-            if not PLACEHOLDER.fullmatch(match["name"]) and match["name"] not in MARKERS:
+            if not PLACEHOLDER.fullmatch(match["name"]) and match["name"] != MARKER:
                 yield int(match["number"]), match["name"]
 
 
@@ -60,7 +58,6 @@ def main() -> None:
             *scan(folders, "driver_types.h", RUNTIME_CODE),
             *scan(folders, "cuda.h", DRIVER_CODE),
         ],
-        "file_codes": [(FILE_BASE + n, name) for n, name in scan(folders, "cufile.h", FILE_CODE)],
         "errno_codes": [(getattr(errno, name), name) for name in dir(errno) if name[0] == "E"],
     }
     for name, entries in lists.items():

@@ -390,7 +390,7 @@ fn without_libcufile_a_rule_says_why_it_never_fired() {
     let outcome = scenario.rules(json!([{"call": "@file"}])).run();
     outcome
         .expect_stderr("never fired")
-        .expect_stderr("no libcufile.so loaded");
+        .expect_stderr("cuFile was never loaded");
 }
 
 #[test]

@@ -66,12 +66,12 @@ fn describe(function: &Function) -> Value {
     let errors = (function.codes()).map(|code| json!({"name": code.name(), "code": code.number()}));
     json!({
         "call": function.name,
-        "api": match function.id.api() {
-            Api::Driver => "driver",
-            Api::Runtime => "runtime",
-            Api::File => "cuFile",
+        "api": match (function.library, function.id.api()) {
+            (Some(library), _) => library.table().name,
+            (None, Api::Driver) => "driver",
+            (None, _) => "runtime",
         },
-        "id": (function.id.api() != Api::File).then(|| function.id.cbid()),
+        "id": function.is_cuda().then(|| function.id.cbid()),
         "group": function.group.map(Group::name),
         "returnsStatus": function.returns_status,
         "noEffect": function.no_effect(),

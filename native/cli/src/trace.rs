@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use cufaultinj_core::catalogue::Api;
+use cufaultinj_core::catalogue::{Api, Library};
 use cufaultinj_core::job::Job;
 use cufaultinj_core::observe::Observe;
 use serde_json::json;
@@ -24,10 +24,15 @@ const EXAMPLES: &str = "Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The functions, globs or groups to count
-    #[arg(long, value_delimiter = ',', default_value = "*,@file")]
+    #[arg(long, value_delimiter = ',', default_values_t = everything())]
     calls: Vec<String>,
     #[command(flatten)]
     program: Program,
+}
+
+fn everything() -> Vec<String> {
+    let groups = Library::all().map(|library| library.table().group);
+    ["*"].into_iter().chain(groups).map(String::from).collect()
 }
 
 fn most_first(counts: BTreeMap<String, u64>) -> Vec<(String, u64)> {

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::RuleSpec;
+use crate::catalogue::Library;
+use crate::config::Pattern;
 use crate::observe::Observe;
 
 pub const FOLDER_VARIABLE: &str = "CUFAULTINJ_JOB";
@@ -64,6 +66,19 @@ pub struct Job {
     pub once: bool,
     /// A supervisor listens on [`WITNESS_PIPE`].
     pub witnessed: bool,
+}
+
+impl Job {
+    /// Whether a rule or an observation of its own names a function of this library.
+    pub fn names(&self, library: Library) -> bool {
+        let setups = self.setups.values().chain([&self.setup]);
+        let templates = self.observe.iter().flat_map(|observe| &observe.rule);
+        let mut rules = setups.flat_map(|setup| &setup.rules).chain(templates);
+        let traced = self.observe.iter().flat_map(|observe| &observe.traced);
+        let mut traced = traced.flat_map(|text| text.parse::<Pattern>());
+        rules.any(|rule| rule.libraries().contains(&library))
+            || traced.any(|pattern| pattern.library() == Some(library))
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -51,10 +51,11 @@ impl Ledger {
         }
     }
 
-    /// The free and the total bytes that `device` seems to have.
-    pub fn info(&self, device: u32) -> (u64, u64) {
+    /// The free and the total bytes that `device` seems to have, or one that CUDA does not show.
+    pub fn info(&self, device: impl Into<Option<u32>>) -> (u64, u64) {
         let limit = self.limit.load(Relaxed);
-        (limit.saturating_sub(self.used(device).load(Relaxed)), limit)
+        let used = device.into().map_or(0, |it| self.used(it).load(Relaxed));
+        (limit.saturating_sub(used), limit)
     }
 
     /// Takes the bytes, unless that would pass the limit.

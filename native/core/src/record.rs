@@ -91,6 +91,9 @@ impl Record {
             setting.count.matched = setting.count.matched.max(n);
         }
         record.settings = settings.into_values().collect();
+        // A library may have come since the last note.
+        let is_stale = |setting: &&mut Setting| setting.count.active && !record.exited;
+        (record.settings.iter_mut().filter(is_stale)).for_each(|setting| setting.absent.clear());
         record
     }
 
@@ -137,7 +140,18 @@ impl Summary {
             .iter()
             .rev()
             .filter(|it| known.insert(it.name.as_ref()));
-        let unset = Vec::from_iter(unset.map(Setting::of));
+        let unset = Vec::from_iter(unset.map(|rule| {
+            let mut setting = Setting::of(rule);
+            let names = Vec::from_iter(rule.libraries().iter().map(|it| it.table().name));
+            if !names.is_empty() {
+                let names = names.join(" or ");
+                let hint = format!(
+                    ": {names} was never loaded or called, or is linked statically and so out of reach"
+                );
+                setting.hint = hint.into();
+            }
+            setting
+        }));
         self.settings.extend(unset.into_iter().rev());
     }
 }

@@ -1,10 +1,11 @@
-//! One call of the CUDA driver or runtime, whichever way it was intercepted.
+//! One call of the CUDA driver, the runtime or a library on top, whichever way it was intercepted.
 
 use std::ffi::CStr;
 use std::rc::Rc;
 
 use cufaultinj_core::catalogue::{Api, FnId};
-use cufaultinj_core::{Call, Name, Task};
+use cufaultinj_core::engine::Thread;
+use cufaultinj_core::{Call, Name};
 
 use crate::driver::{Handle, driver};
 use crate::params::Params;
@@ -37,16 +38,8 @@ impl Call for CudaCall<'_> {
         self.params.function()
     }
 
-    fn thread(&self) -> Rc<Name> {
-        self.facts.name()
-    }
-
-    fn thread_id(&self) -> u32 {
-        self.facts.id()
-    }
-
-    fn task(&self) -> Option<Task> {
-        self.facts.task()
+    fn thread(&self) -> &impl Thread {
+        self.facts
     }
 
     #[inline]
@@ -55,12 +48,15 @@ impl Call for CudaCall<'_> {
     }
 
     fn device(&self) -> Option<u32> {
+        let function = self.function();
+        if !function.info().is_on_device() {
+            return None;
+        }
         if self.context() != 0 {
             return driver().ok()?.device().ok();
         }
         // The runtime's default device, which a call on a stream may never make current.
-        let function = self.function();
-        (function.api() == Api::Runtime || function.info().has_stream()).then_some(0)
+        (function.api() != Api::Driver || function.info().has_stream()).then_some(0)
     }
 
     fn kernel(&self) -> Option<Rc<Name>> {

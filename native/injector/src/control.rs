@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use cufaultinj_core::config::Size;
+use cufaultinj_core::engine::Thread as _;
 use cufaultinj_core::engine::cluster::{OtherPlugins, Role};
 use cufaultinj_core::engine::{Keep, ScopeKind, Status};
 use cufaultinj_core::observe::Observe;

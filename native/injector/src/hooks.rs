@@ -4,20 +4,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 use cufaultinj_core::Error;
-use cufaultinj_core::catalogue::{Api, FnId, FnSet, Group};
+use cufaultinj_core::catalogue::{FnId, FnSet, Group, Library};
 use cufaultinj_core::engine::{Plan, lock};
 use cufaultinj_guest::say;
-use cufaultinj_hook::{self as hook, Function, Library};
+use cufaultinj_hook::{self as hook, Function};
 use cufaultinj_stack::find_image;
 
-/// One of NVIDIA's libraries. A function's tag is its index in the catalogue.
+/// One or more of NVIDIA's libraries, with one handler. A function's tag is its index in the catalogue.
 pub struct Hooked {
     name: &'static str,
-    api: Api,
-    library: Library,
+    owns: fn(FnId) -> bool,
+    library: hook::Library,
     /// Hooked with the first of the others and left on, since they keep track of things. Those
     /// outside the catalogue have tags beyond it.
-    helpers: &'static [Function],
+    helpers: LazyLock<Vec<Function>>,
     /// It was loaded before its hooks could be, and that has not been said.
     is_older: AtomicBool,
     /// Changes only under the engine's lock, which `fork` holds.
@@ -51,6 +51,19 @@ fn follow_loader() -> Result<(), hook::Error> {
     Ok(())
 }
 
+pub fn helper(name: &'static str, tag: usize) -> Function {
+    Function {
+        name,
+        tag,
+        shared: false,
+    }
+}
+
+/// The calls with which a program can begin to use a library.
+pub fn doors(library: Library) -> impl Iterator<Item = Function> {
+    (library.table().doors()).map(|(id, name)| helper(name, id.index()))
+}
+
 fn function(id: FnId) -> Function {
     use Group::{Alloc, Free, HostAlloc, Map};
     let about = id.info();
@@ -65,13 +78,13 @@ fn function(id: FnId) -> Function {
 impl Hooked {
     pub const fn new(
         name: &'static str,
-        api: Api,
-        library: Library,
-        helpers: &'static [Function],
+        owns: fn(FnId) -> bool,
+        library: hook::Library,
+        helpers: LazyLock<Vec<Function>>,
     ) -> Self {
         Self {
             name,
-            api,
+            owns,
             library,
             helpers,
             is_older: AtomicBool::new(false),
@@ -90,9 +103,9 @@ impl Hooked {
 
     /// Sends these and the helpers to the handler, now or once the library is loaded. What fails here
     /// fails again, and is said, if a rule needs it.
-    pub fn watch_from_the_start(&'static self, doors: &[Function]) {
+    pub fn watch_from_the_start(&'static self, doors: impl Iterator<Item = Function>) {
         let _ = follow_loader();
-        let _ = self.hook(doors.iter().copied());
+        let _ = self.hook(doors);
         self.library.switch(|_| true);
     }
 
@@ -112,13 +125,8 @@ impl Hooked {
         }
     }
 
-    /// Whether a copy of the library is loaded, with a function that has been hooked.
-    pub fn is_in_reach(&'static self) -> bool {
-        matches!(self.hook([].into_iter()), Ok(Some(tags)) if !tags.is_empty())
-    }
-
     fn own(&self, ids: &FnSet) -> FnSet {
-        ids.iter().filter(|id| id.api() == self.api).collect()
+        ids.iter().filter(|id| (self.owns)(*id)).collect()
     }
 
     /// Hooks what `plan` needs, besides what is on already.
@@ -128,18 +136,24 @@ impl Hooked {
             return Ok(());
         }
         let state = &mut *lock(&self.state);
+        let libraries = needed.iter().filter_map(|id| id.info().library);
+        libraries.for_each(Library::note_sought);
         let unmatched = |missing: &FnSet| plan.rule_within(missing);
         if needed.iter().any(|id| !state.asked.contains(id)) || unmatched(&state.missing).is_some()
         {
             let refuse = |error: hook::Error| Error::State(error.to_string());
             let follows = follow_loader();
             let found = self.hook(needed.iter().map(function)).map_err(refuse)?;
-            // A trace or a sweep looks for cuFile calls in any program, and most make none.
+            // A trace or a sweep looks for a library's calls in any program, and most make none.
             if found.is_none() && needed.iter().any(|id| plan.slot(id).has_rules()) {
                 follows.map_err(refuse)?;
             }
             state.asked |= &needed;
-            let is_missing = |id: &FnId| found.as_ref().is_some_and(|it| !it.contains(&id.index()));
+            let is_missing = |id: &FnId| {
+                // The other libraries come in several files, and more of those may be loaded yet.
+                id.info().library.is_none_or(|it| it == Library::CUFILE)
+                    && found.as_ref().is_some_and(|it| !it.contains(&id.index()))
+            };
             state.missing = state.asked.iter().filter(is_missing).collect();
         }
         if let Some(rule) = unmatched(&state.missing) {

@@ -1,6 +1,6 @@
 //! The injected library.
 //!
-//! A call flows from an interceptor (`cuda`, `cufile`) through the engine to a fault. Control
+//! A call flows from an interceptor (`cuda`, `cufile`, `library`) through the engine to a fault. Control
 //! flows from an `entry` point through `control` to the engine.
 
 mod booking;
@@ -19,6 +19,7 @@ mod hooks;
 mod instance;
 mod job;
 mod last_error;
+mod library;
 mod loader;
 mod observe;
 mod params;

@@ -1,11 +1,13 @@
 //! The dynamic loader. Nothing that is opened here is ever closed.
 
+use std::collections::BTreeMap;
 use std::error::Error as _;
 use std::ffi::{CStr, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
+use parking_lot::Mutex;
 
 pub struct Shared(Library);
 
@@ -20,8 +22,8 @@ impl Shared {
         Self::with_flags(name.as_ref(), 0)
     }
 
-    /// The first library in the process with this soname.
-    pub fn loaded(soname: &str) -> Option<Self> {
+    /// The first library in the process with this soname or path.
+    pub fn loaded(soname: impl AsRef<OsStr>) -> Option<Self> {
         Self::with_flags(soname.as_ref(), libc::RTLD_NOLOAD).ok()
     }
 
@@ -73,6 +75,24 @@ pub fn library_at(address: *const c_void) -> Option<(usize, PathBuf)> {
             )
         })
     }
+}
+
+/// The function `name` of the library that holds `address`, or of one that it links.
+pub fn function_beside(address: usize, name: &'static str) -> Option<usize> {
+    static FOUND: Mutex<BTreeMap<(usize, &str), usize>> = Mutex::new(BTreeMap::new());
+    // Nothing waits for the lock, which a forked child may find taken.
+    let known = FOUND
+        .try_lock()
+        .and_then(|it| it.get(&(address, name)).copied());
+    known.or_else(|| {
+        let library = Shared::loaded(library_at(address as _)?.1)?;
+        // SAFETY: any function has an address.
+        let found = unsafe { library.function::<usize>(name) }.ok()?;
+        FOUND
+            .try_lock()
+            .map(|mut it| it.insert((address, name), found));
+        Some(found)
+    })
 }
 
 /// The base address and the file of this copy of the library.

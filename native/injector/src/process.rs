@@ -9,14 +9,17 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
+use cufaultinj_core::catalogue::Library;
 use cufaultinj_core::engine::{Host, Plan, lock};
 use cufaultinj_core::job::CONFIG_VARIABLE;
 use cufaultinj_core::record::Note;
-use cufaultinj_core::{EXIT_CONFIG, Engine, Error};
+use cufaultinj_core::{Config, EXIT_CONFIG, Engine, Error};
 use cufaultinj_guest::say;
 
 use crate::instance::ENGINE;
-use crate::{cuda, cufile, cupti, engine, faults, gpus, hooks, job, loader, observe, thread};
+use crate::{
+    cuda, cufile, cupti, engine, faults, gpus, hooks, job, library, loader, observe, thread,
+};
 
 /// Whether the config that the environment names has been loaded.
 static STARTED: Mutex<bool> = Mutex::new(false);
@@ -67,21 +70,52 @@ pub fn start_with_cuda() {
     static DONE_IN: AtomicU32 = AtomicU32::new(0);
     let pid = std::process::id();
     let once = || {
-        start()?;
+        take_part()?;
         let _turn = lock(&STARTED);
         if DONE_IN.load(Acquire) != pid {
-            job::start_with_cuda(engine())?;
             engine().note([Note::CudaStarted]);
             DONE_IN.store(pid, Release);
         }
-        Ok::<_, Error>(())
+        Ok(())
     };
-    if DONE_IN.load(Acquire) == pid {
-        return;
+    if DONE_IN.load(Acquire) != pid {
+        start_or_end(|| gpus::during_cu_init(once));
     }
+}
+
+/// The program has come to its first call of a library. A bad config is for `start` to report.
+fn start_with_library(library: Library) {
+    let own = env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty());
+    let own = own.map(|path| find_config(path.into()));
+    let concerns = |path: &PathBuf| Config::read(path).map_or(true, |it| it.concerns(library));
+    let is_concerned = match job::waiting() {
+        None => own.iter().any(concerns),
+        Some(job) => job.is_ok_and(|job| {
+            let config = (job.config.as_ref()).or(own.as_ref().filter(|_| job.own_configs));
+            job.names(library) || config.is_some_and(concerns)
+        }),
+    };
+    if is_concerned {
+        start_or_end(take_part);
+    }
+}
+
+/// Starts, and gives a forked child its own record.
+fn take_part() -> Result<(), Error> {
+    static DONE_IN: AtomicU32 = AtomicU32::new(0);
+    start()?;
+    let (_turn, pid) = (lock(&STARTED), std::process::id());
+    if DONE_IN.load(Relaxed) != pid {
+        job::start_with_cuda(engine())?;
+        DONE_IN.store(pid, Relaxed);
+    }
+    Ok(())
+}
+
+fn start_or_end(start: impl FnOnce() -> Result<(), Error>) {
     make_engine();
     let _whole = thread::NoCancel::begin();
-    if let Some(Err(error)) = thread::with(|_| gpus::during_cu_init(once)) {
+    if let Some(Err(error)) = thread::with(|_| start()) {
         say(error);
         // SAFETY: `_exit`, since exit handlers would call CUDA while `cuInit` is under way.
         unsafe { libc::_exit(EXIT_CONFIG.into()) };
@@ -110,12 +144,14 @@ impl Host for Process {
             faults::exception::refuse_under_mps()?;
         }
         cufile::arm(plan)?;
+        library::arm(plan)?;
         cuda::arm(plan)
     }
 
     fn settle(&self, plan: &Plan) {
         faults::hold::follow_rules();
         cufile::CUFILE.settle(plan);
+        library::LIBRARIES.settle(plan);
         cuda::settle(plan);
     }
 
@@ -174,8 +210,9 @@ pub fn at_load(is_preloaded: bool) {
     cufaultinj_hook::guard_forks();
     if is_preloaded {
         hooks::AT_FIRST_USE.get_or_init(|| start_with_cuda);
-        cuda::DRIVER.watch_from_the_start(&[]);
-        cufile::CUFILE.watch_from_the_start(&cufile::DOORS);
+        cuda::DRIVER.watch_from_the_start([].into_iter());
+        cufile::CUFILE.watch_from_the_start(cufile::doors());
+        library::watch_from_the_start(start_with_library);
     } else {
         cuda::DRIVER.note_if_older();
         cufile::CUFILE.note_if_older();
@@ -200,9 +237,6 @@ extern "C" fn at_exit() {
                     "nothing was set, so nothing was injected: name a config in {CONFIG_VARIABLE}"
                 ));
             }
-        }
-        if !report.is_empty() {
-            cufile::out_of_reach().into_iter().for_each(say);
         }
     });
 }

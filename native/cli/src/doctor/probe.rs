@@ -40,7 +40,7 @@ pub struct Status(pub &'static str, pub i32);
 impl Status {
     pub fn is(self, expected: i32) -> Result<()> {
         let Status(function, got) = self;
-        let name = |number: i32| match codes::by_number(number.into()) {
+        let name = |number: i32| match codes::by_number(None, number.into()) {
             Some(code) => format!("{number} ({})", code.name()),
             None => number.to_string(),
         };

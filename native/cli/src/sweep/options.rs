@@ -171,7 +171,7 @@ impl Args {
         }
         let mut calls = self.calls.clone();
         if calls.is_empty() {
-            calls.extend(Group::ALL.map(|group| group.name().to_owned()));
+            calls.extend(Group::USUAL.map(|group| group.name().to_owned()));
         }
         crate::calls::select(&calls)?;
         let on = |calls: &[String]| {

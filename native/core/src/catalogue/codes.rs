@@ -1,27 +1,37 @@
 //! Error codes by name and number.
 
-use super::entries;
+use super::{Library, entries};
 
 const CUDA: &str = include_str!("data/cuda_codes.txt");
-const FILE: &str = include_str!("data/file_codes.txt");
 const ERRNO: &str = include_str!("data/errno_codes.txt");
 
+pub const ECC_UNCORRECTABLE: i32 = 214;
 pub(super) const UNKNOWN: i32 = 999;
-/// cuFile's own codes lie above this.
-pub(super) const FILE_BASE: i32 = 5000;
 
 /// A failure that a call can be given. The runtime and the driver share their numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Code {
     Cuda(i32),
-    File(i32),
+    Of(Library, i32),
+    /// For cuFile's transfers.
     Errno(i32),
+    /// As a rule has written it. Its calls will tell whose it is.
+    Number(i32),
 }
 
 impl Code {
     pub fn number(self) -> i32 {
-        let (Code::Cuda(number) | Code::File(number) | Code::Errno(number)) = self;
-        number
+        let (Code::Cuda(n) | Code::Of(_, n) | Code::Errno(n) | Code::Number(n)) = self;
+        n
+    }
+
+    /// The library whose calls give it, unless that is CUDA.
+    pub fn library(self) -> Option<Library> {
+        match self {
+            Code::Of(library, _) => Some(library),
+            Code::Errno(_) => Some(Library::CUFILE),
+            Code::Cuda(_) | Code::Number(_) => None,
+        }
     }
 
     /// The runtime's name where it has one, else the driver's. Empty for an unknown number.
@@ -51,8 +61,17 @@ static ALL: std::sync::LazyLock<Vec<(Code, &str)>> = std::sync::LazyLock::new(||
                 .map(move |name| (code, name))
         })
     };
-    let own = list(CUDA, Code::Cuda).chain(list(FILE, Code::File));
-    own.chain(list(ERRNO, Code::Errno)).collect()
+    let mut all = Vec::from_iter(list(CUDA, Code::Cuda).chain(list(ERRNO, Code::Errno)));
+    for library in Library::all() {
+        for &(number, names) in &library.table().codes {
+            all.extend(
+                names
+                    .split(' ')
+                    .map(|name| (Code::Of(library, number), name)),
+            );
+        }
+    }
+    all
 });
 
 pub fn by_name(name: &str) -> Option<Code> {
@@ -60,10 +79,11 @@ pub fn by_name(name: &str) -> Option<Code> {
     found.map(|(code, _)| *code)
 }
 
-/// The CUDA or cuFile error with this number. An errno goes by name, since the numbers collide.
-pub fn by_number(number: i64) -> Option<Code> {
-    let mut codes = ALL.iter().map(|(code, _)| *code);
-    codes.find(|code| !matches!(code, Code::Errno(_)) && i64::from(code.number()) == number)
+/// The error with this number in a library, or else in CUDA. An errno goes by name.
+pub fn by_number(library: Option<Library>, number: i64) -> Option<Code> {
+    let number = i32::try_from(number).ok()?;
+    let code = library.map_or(Code::Cuda(number), |library| Code::Of(library, number));
+    (!code.name().is_empty()).then_some(code)
 }
 
 pub fn names() -> impl Iterator<Item = &'static str> {

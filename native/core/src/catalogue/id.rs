@@ -1,15 +1,16 @@
-//! Dense ids for the functions of all three APIs, and sets of them.
+//! Dense ids for the functions of all APIs, and sets of them.
 
 use std::fmt;
 use std::ops::{BitOrAssign, SubAssign};
 
-use super::{Function, table};
+use super::{Function, library, table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Api {
     Driver,
     Runtime,
-    File,
+    /// Any of the libraries. Their ids are ours, and differ between releases.
+    Library,
 }
 
 impl Api {
@@ -19,7 +20,7 @@ impl Api {
         match self {
             Api::Driver => (0, 960),
             Api::Runtime => (960, 624),
-            Api::File => (1584, 16),
+            Api::Library => (1584, library::FUNCTIONS as u16),
         }
     }
 }
@@ -29,7 +30,7 @@ impl Api {
 pub struct FnId(u16);
 
 impl FnId {
-    pub const COUNT: usize = (Api::File.span().0 + Api::File.span().1) as usize;
+    pub const COUNT: usize = (Api::Library.span().0 + Api::Library.span().1) as usize;
 
     #[inline]
     pub const fn of(api: Api, cbid: u32) -> Option<FnId> {
@@ -56,10 +57,10 @@ impl FnId {
     pub const fn api(self) -> Api {
         if self.0 < Api::Runtime.span().0 {
             Api::Driver
-        } else if self.0 < Api::File.span().0 {
+        } else if self.0 < Api::Library.span().0 {
             Api::Runtime
         } else {
-            Api::File
+            Api::Library
         }
     }
 
@@ -81,8 +82,14 @@ impl fmt::Debug for FnId {
 }
 
 /// A set of functions, one bit each.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct FnSet([u64; FnId::COUNT.div_ceil(64)]);
+
+impl Default for FnSet {
+    fn default() -> Self {
+        Self([0; FnId::COUNT.div_ceil(64)])
+    }
+}
 
 impl FnSet {
     pub fn insert(&mut self, id: FnId) {

@@ -1,13 +1,14 @@
-//! What is known about each function of the CUDA driver, the CUDA runtime and cuFile.
+//! What is known about each function of the CUDA driver, the CUDA runtime and the libraries.
 //!
-//! Names, ids, documented errors and what a dead context fails are lists in `data/`.
-//! Everything else is a hand-written [`Row`].
+//! CUDA's names, ids, documented errors and what a dead context fails are lists in `data/`, and
+//! everything else is a hand-written [`Row`]. A [`Library`] is one table there.
 
 pub mod codes;
 mod driver_rows;
 mod errors;
-mod file_rows;
 mod id;
+mod library;
+pub mod library_row;
 mod names;
 pub mod row;
 mod runtime_rows;
@@ -17,6 +18,8 @@ mod tests;
 
 use codes::Code;
 pub use id::{Api, FnId, FnSet};
+pub use library::{Library, Table};
+use library_row::Report;
 pub use names::{by_id, named};
 pub use row::{Kind, MemoryRole, Row};
 use row::{Size, Stream};
@@ -34,11 +37,13 @@ pub enum Group {
     Sync,
     Create,
     Destroy,
-    File,
+    /// The work of one library.
+    Of(Library),
 }
 
 impl Group {
-    pub const ALL: [Group; 11] = [
+    /// Those that a sweep takes unless it is told otherwise.
+    pub const USUAL: [Group; 11] = [
         Group::Alloc,
         Group::HostAlloc,
         Group::Map,
@@ -49,8 +54,13 @@ impl Group {
         Group::Sync,
         Group::Create,
         Group::Destroy,
-        Group::File,
+        Group::Of(Library::CUFILE),
     ];
+
+    pub fn all() -> impl Iterator<Item = Group> + Clone {
+        let others = Library::all().map(Group::Of);
+        (Self::USUAL.into_iter()).chain(others.filter(|group| !Self::USUAL.contains(group)))
+    }
 
     /// The name as rules spell it.
     pub fn name(self) -> &'static str {
@@ -65,7 +75,7 @@ impl Group {
             Group::Sync => "@sync",
             Group::Create => "@create",
             Group::Destroy => "@destroy",
-            Group::File => "@file",
+            Group::Of(library) => library.table().group,
         }
     }
 }
@@ -76,6 +86,8 @@ pub struct Function {
     pub id: FnId,
     /// As users write it: `cudaMalloc`, `cuMemAlloc_v2`, `cudaMemcpyAsync_ptsz`.
     pub name: &'static str,
+    /// None for the driver and the runtime.
+    pub library: Option<Library>,
     pub group: Option<Group>,
     pub returns_status: bool,
     /// One of the runtime's own start-up, registration and look-up calls, which globs leave out.
@@ -84,13 +96,35 @@ pub struct Function {
     pub needs_device: bool,
     /// A null stream means the calling thread's default stream, not the legacy one.
     pub per_thread: bool,
-    /// Plausible codes, the most plausible first. For cuFile, those below 5000 are errno values.
+    /// Plausible codes, the most plausible first. Those that a library lacks are errno values.
     pub errors: Vec<i32>,
     /// Where its parameters are.
     pub row: &'static Row,
 }
 
 impl Function {
+    pub fn is_cuda(&self) -> bool {
+        self.library.is_none()
+    }
+
+    /// Whether it works on the thread's current device.
+    pub fn is_on_device(&self) -> bool {
+        self.library.is_none_or(|library| library.table().on_device)
+    }
+
+    /// Whether it is a product or a collective whose result the row can find.
+    pub fn has_output(&self) -> bool {
+        self.row
+            .extras
+            .is_some_and(|extras| extras.output.is_some())
+    }
+
+    /// The fault of ours that its answer must agree with.
+    #[inline]
+    pub fn reports(&self) -> Option<Report> {
+        self.row.extras?.reports
+    }
+
     pub fn has_bytes(&self) -> bool {
         !matches!(self.row.size, Size::None)
     }
@@ -114,7 +148,7 @@ impl Function {
 
     /// Whether `short` can apply.
     pub fn is_transfer(&self) -> bool {
-        self.row.linear && self.id.api() == Api::File
+        self.row.linear && self.library == Some(Library::CUFILE)
     }
 
     /// Whether a failed call does nothing.
@@ -135,19 +169,22 @@ impl Function {
     /// Whether the function has a way to report `code`. Only transfers have one for errno.
     pub fn can_return(&self, code: Code) -> bool {
         match code {
-            Code::Cuda(_) => self.returns_status && self.id.api() != Api::File,
-            Code::File(_) => self.id.api() == Api::File,
             Code::Errno(_) => self.is_transfer(),
+            code => self.returns_status && code.library() == self.library,
         }
     }
 
     /// [`Self::errors`] as codes.
     pub fn codes(&self) -> impl Iterator<Item = Code> {
-        self.errors.iter().map(|&number| match self.id.api() {
-            Api::File if number > codes::FILE_BASE => Code::File(number),
-            Api::File => Code::Errno(number),
-            Api::Driver | Api::Runtime => Code::Cuda(number),
-        })
+        self.errors.iter().map(|&number| self.code(number))
+    }
+
+    /// What `number` means when this function gives it.
+    pub fn code(&self, number: i32) -> Code {
+        match self.library {
+            None => Code::Cuda(number),
+            library => codes::by_number(library, number.into()).unwrap_or(Code::Errno(number)),
+        }
     }
 
     /// The error that this function most plausibly gives.

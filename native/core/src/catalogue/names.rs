@@ -3,12 +3,11 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use super::{Api, FnId, FnSet, entries};
+use super::{Api, FnId, FnSet, Library, entries};
 
-const LISTS: [(Api, &str); 3] = [
+const LISTS: [(Api, &str); 2] = [
     (Api::Driver, include_str!("data/driver_calls.txt")),
     (Api::Runtime, include_str!("data/runtime_calls.txt")),
-    (Api::File, include_str!("data/file_calls.txt")),
 ];
 
 /// CUPTI's name for a function, taken apart: `cudaStreamGetCaptureInfo_v2_ptsz_v11030`.
@@ -28,7 +27,8 @@ impl Spelling {
     pub fn new(full: &'static str) -> Spelling {
         let name = without_version(full, 4..=5);
         let plain = name.trim_end_matches("_ptsz").trim_end_matches("_ptds");
-        let stem = without_version(plain, 1..=1);
+        // cuBLAS has forms with 64-bit counts.
+        let stem = without_version(plain.strip_suffix("_64").unwrap_or(plain), 1..=1);
         Spelling {
             full,
             name,
@@ -58,7 +58,7 @@ fn without_version(name: &str, digits: std::ops::RangeInclusive<usize>) -> &str 
     }
 }
 
-/// Each known id with its current spelling and its former ones.
+/// Each known id of CUDA with its current spelling and its former ones.
 pub(super) fn spellings() -> impl Iterator<Item = (FnId, Spelling, impl Iterator<Item = Spelling>)>
 {
     LISTS.into_iter().flat_map(|(api, list)| {
@@ -72,15 +72,21 @@ pub(super) fn spellings() -> impl Iterator<Item = (FnId, Spelling, impl Iterator
 /// Every way to write a name, with the ids that it stands for.
 static BY_NAME: LazyLock<HashMap<&str, Vec<FnId>>> = LazyLock::new(|| {
     let mut map = HashMap::<_, Vec<FnId>>::with_capacity(2 * FnId::COUNT);
-    for (id, current, former) in spellings() {
-        for s in former.chain([current]) {
-            for key in [s.full, s.name, s.plain, s.stem, s.family()] {
-                let ids = map.entry(key).or_default();
-                if ids.last() != Some(&id) {
-                    ids.push(id);
-                }
+    let mut add = |id, s: Spelling| {
+        for key in [s.full, s.name, s.plain, s.stem, s.family()].chunk_by(|a, b| a == b) {
+            let ids = map.entry(key[0]).or_default();
+            if ids.last() != Some(&id) {
+                ids.push(id);
             }
         }
+    };
+    for (id, current, former) in spellings() {
+        former
+            .chain([current])
+            .for_each(|spelling| add(id, spelling));
+    }
+    for &(id, name, _) in Library::all().flat_map(|library| &library.table().calls) {
+        add(id, Spelling::new(name));
     }
     map
 });

@@ -1,6 +1,7 @@
-//! The shape of a hand-written row. Every `usize` here is an offset in a parameter struct.
+//! The shape of a row. Every `usize` here is an offset in a parameter struct, or among a call's words.
 
 use super::Group;
+use super::library_row::{Count, Extras};
 
 /// What is known about a function and its per-thread twin, which has the same parameters.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +19,7 @@ pub struct Row {
     pub size: Size,
     pub stream: Stream,
     pub kernel: Option<usize>,
+    pub extras: Option<&'static Extras>,
 }
 
 /// Where a call's size in bytes is.
@@ -47,6 +49,10 @@ pub enum Size {
     },
     /// The runtime's channel format, and the dimensions beside it.
     Channels(usize, &'static [usize]),
+    /// So many elements of the call's type.
+    Elements(Count),
+    /// That of the call's output.
+    Output,
     /// The cuFile interceptor knows it.
     File,
 }
@@ -60,6 +66,8 @@ pub enum Stream {
     Field(usize),
     /// A field of the struct that a parameter points to.
     Behind(usize, usize),
+    /// The one that is set in a library's handle.
+    OfHandle(usize),
 }
 
 /// The kinds of object in the inventory, each with handles or addresses of its own.
@@ -108,6 +116,7 @@ impl Row {
         size: Size::None,
         stream: Stream::None,
         kernel: None,
+        extras: None,
     };
 }
 
@@ -127,7 +136,6 @@ macro_rules! rows {
 macro_rules! fact {
     ($r:ident, $p:ty, group($group:ident)) => { $r.group = Some(Group::$group) };
     ($r:ident, $p:ty, errors($($code:expr),+)) => { $r.errors = &[$($code),+] };
-    ($r:ident, $p:ty, path()) => { $r.path = true };
     ($r:ident, $p:ty, linear()) => { $r.linear = true };
     ($r:ident, $p:ty, memory($role:ident)) => { $r.memory = Some(MemoryRole::$role) };
     ($r:ident, $p:ty, makes($kind:ident)) => { $r.memory = Some(MemoryRole::Make(Kind::$kind)) };
@@ -139,7 +147,6 @@ macro_rules! fact {
     ($r:ident, $p:ty, stream($pointer:ident -> $to:ty: $field:ident)) => {
         $r.stream = Stream::Behind(offset_of!($p, $pointer), offset_of!($to, $field))
     };
-    ($r:ident, $p:ty, size()) => { $r.size = Size::File };
     ($r:ident, $p:ty, size($($($field:ident).+),+)) => {
         $r.size = Size::Fields(&[$(offset_of!($p, $($field).+)),+], 1)
     };

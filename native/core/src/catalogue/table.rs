@@ -1,10 +1,12 @@
-//! Joins the generated names with the hand-written rows.
+//! Joins CUDA's generated names with its hand-written rows, and adds the libraries' tables.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::names::{Spelling, spellings};
-use super::{FnId, Function, Group, Row, driver_rows, errors, file_rows, runtime_rows};
+use super::{
+    FnId, Function, Library, Row, driver_rows, errors, library, library_row, runtime_rows,
+};
 
 pub(super) static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
     // A row serves every release of its function that has no row of its own.
@@ -14,17 +16,37 @@ pub(super) static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         rows.entry((key.plain, "")).or_insert(row);
     }
     let unused = |index| function(FnId::from_index(index), Spelling::new(""), &Row::EMPTY);
-    let mut table: Vec<Function> = (0..FnId::COUNT).map(unused).collect();
+    let mut table: Vec<Function> = (0..FnId::COUNT - library::FUNCTIONS).map(unused).collect();
     for (id, spelling, _) in spellings() {
         let own = rows.get(&(spelling.plain, spelling.release()));
         let row = own.or_else(|| rows.get(&(spelling.plain, "")));
         table[id.index()] = function(id, spelling, row.unwrap_or(&&Row::EMPTY));
     }
+    for library in Library::all() {
+        // Most of a library's functions have the same facts.
+        let mut rows = HashMap::new();
+        for &(id, name, facts) in &library.table().calls {
+            let read = || &*Box::leak(Box::new(library_row::read(library, facts)));
+            let row = *rows.entry(facts).or_insert_with(read);
+            table.push(Function {
+                id,
+                name,
+                library: Some(library),
+                group: row.group,
+                returns_status: !row.errors.is_empty(),
+                internal: false,
+                needs_device: false,
+                per_thread: false,
+                errors: row.errors.to_vec(),
+                row,
+            });
+        }
+    }
     table
 });
 
 pub(super) fn keyed_rows() -> impl Iterator<Item = (Spelling, &'static Row)> {
-    let rows = [driver_rows::ROWS, runtime_rows::ROWS, file_rows::ROWS];
+    let rows = [driver_rows::ROWS, runtime_rows::ROWS];
     let keyed = |row: &'static Row| (Spelling::new(row.key.trim_end_matches("_params")), row);
     rows.into_iter().flatten().map(keyed)
 }
@@ -34,11 +56,11 @@ fn function(id: FnId, spelling: Spelling, row: &'static Row) -> Function {
     Function {
         id,
         name: spelling.name,
+        library: None,
         group: row.group,
         returns_status,
         internal: is_internal(spelling.stem),
-        needs_device: (FAILS_WHEN_DEAD.get(spelling.stem).copied())
-            .unwrap_or(row.group.is_some_and(|group| group != Group::File)),
+        needs_device: (FAILS_WHEN_DEAD.get(spelling.stem).copied()).unwrap_or(row.group.is_some()),
         per_thread: spelling.plain.len() != spelling.name.len(),
         errors: match returns_status {
             true => errors::plausible(spelling.stem, row),

@@ -169,11 +169,11 @@ fn codes_go_by_any_name_and_never_mean_success() {
     );
     assert_eq!(Code::Cuda(2).name(), "cudaErrorMemoryAllocation");
     assert_eq!(codes::by_name("ENOSPC"), Some(Code::Errno(28)));
-    assert_eq!(codes::by_number(5), Some(Code::Cuda(5)));
+    assert_eq!(codes::by_number(None, 5), Some(Code::Cuda(5)));
     assert_eq!(
-        codes::by_number(5030).map(Code::name),
+        codes::by_number(Some(Library::CUFILE), 5030).map(Code::name),
         Some("CU_FILE_INTERNAL_ERROR")
     );
-    assert_eq!(codes::by_number(0), None);
+    assert_eq!(codes::by_number(None, 0), None);
     assert!(codes::names().all(|name| codes::by_name(name).is_some_and(|c| c.number() != 0)));
 }

@@ -1,9 +1,11 @@
 //! Whether a rule can work at all, and on which calls.
 
+use std::collections::BTreeSet;
+
 use super::rule::{MAX_BITS, MAX_MILLIS};
-use super::{Fault, RuleSpec, When};
-use crate::catalogue::codes::Code;
-use crate::catalogue::{Api, FnSet, Function};
+use super::{Fault, Pattern, RuleSpec, When};
+use crate::catalogue::codes::{self, Code};
+use crate::catalogue::{FnSet, Function, Library};
 
 /// One in 2^64, the finest share that a draw can tell.
 const LEAST_PERCENT: f64 = 100.0 / u64::MAX as f64;
@@ -13,15 +15,12 @@ fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String
     if holds { Ok(()) } else { Err(otherwise()) }
 }
 
-fn is_cuda(function: &Function) -> bool {
-    function.id.api() != Api::File
-}
-
 /// A part of a rule that applies only to some functions: which, and those in words.
 type Need = (fn(&Function) -> bool, &'static str);
 
-const CUDA: Need = (is_cuda, "CUDA calls");
-const STREAM: Need = (|f| is_cuda(f) && f.has_stream(), "calls that use a stream");
+const CUDA: Need = (Function::is_cuda, "CUDA calls");
+const DEVICE: Need = (Function::is_on_device, "calls that work on a device");
+const STREAM: Need = (Function::has_stream, "calls that use a stream");
 const GROUP: Need = (|f| f.group.is_some(), "calls in a group");
 const SIZE: Need = (Function::has_bytes, "calls that have a size");
 
@@ -33,8 +32,19 @@ impl RuleSpec {
         self.check_fault_keys()?;
         let calls = self.applicable_calls()?;
         match self.code {
-            Some(code) => able_to_return(code, &calls),
+            Some(code) => able_to_return(read_in(code, &calls)?, &calls),
             None => Ok(calls),
+        }
+    }
+
+    /// `code`, with a number read in the library of the calls. It stays if the rule is bad.
+    pub(super) fn meant_code(&self) -> Option<Code> {
+        match self.code? {
+            code @ Code::Number(_) => {
+                let meant = (self.applicable_calls()).and_then(|calls| read_in(code, &calls));
+                Some(meant.unwrap_or(code))
+            }
+            code => Some(code),
         }
     }
 
@@ -44,6 +54,11 @@ impl RuleSpec {
             .iter()
             .flat_map(|pattern| pattern.functions().iter())
             .collect()
+    }
+
+    /// The libraries that `call` names.
+    pub fn libraries(&self) -> BTreeSet<Library> {
+        self.call.iter().filter_map(Pattern::library).collect()
     }
 
     /// The first key that only the Spark plugin can honour.
@@ -220,7 +235,7 @@ impl RuleSpec {
         let fault: Option<Need> = match self.fault {
             Fault::Error => Some((|f| f.returns_status, "calls that return a status")),
             Fault::Sticky => Some((
-                |f| is_cuda(f) && f.returns_status,
+                |f| f.is_cuda() && f.returns_status,
                 "CUDA calls with a status",
             )),
             Fault::Stall => Some(STREAM),
@@ -245,7 +260,7 @@ impl RuleSpec {
             ),
             ("minBytes", self.min_bytes.map(|_| SIZE)),
             ("maxBytes", self.max_bytes.map(|_| SIZE)),
-            ("device", self.device.map(|_| CUDA)),
+            ("device", self.device.map(|_| DEVICE)),
             (
                 "capturing",
                 (self.capturing == Some(true)).then_some(STREAM),
@@ -273,14 +288,34 @@ impl RuleSpec {
     }
 }
 
+fn owner(library: Option<Library>) -> &'static str {
+    library.map_or("CUDA", |library| library.table().name)
+}
+
+fn read_in(code: Code, calls: &FnSet) -> Result<Code, String> {
+    let Code::Number(number) = code else {
+        return Ok(code);
+    };
+    let mut libraries = calls.iter().map(|id| id.info().library);
+    let library = libraries.next().flatten();
+    if let Some(other) = libraries.find(|&other| other != library) {
+        let (one, other) = (owner(library), owner(other));
+        return Err(format!(
+            "{one} and {other} each have their own codes, so {number} cannot be for both; write \
+             a rule for each"
+        ));
+    }
+    codes::by_number(library, number.into())
+        .ok_or_else(|| format!("unknown code {number}: no {} error has it", owner(library)))
+}
+
 fn able_to_return(code: Code, calls: &FnSet) -> Result<FnSet, String> {
     let (name, functions) = (code.name(), || calls.iter().map(|id| id.info()));
-    let for_cuda = matches!(code, Code::Cuda(_));
-    if let Some(other) = functions().find(|function| is_cuda(function) != for_cuda) {
-        let owner = if for_cuda { "CUDA" } else { "cuFile" };
+    if let Some(other) = functions().find(|function| function.library != code.library()) {
         return Err(format!(
-            "{} cannot return {name}, which is for {owner} calls",
-            other.name
+            "{} cannot return {name}, which is for {} calls",
+            other.name,
+            owner(code.library())
         ));
     }
     let able: FnSet = functions()

@@ -23,6 +23,8 @@ use self::rule::{Checked, is_default};
 pub use self::rule::{Fault, MAX_BITS, MAX_MILLIS, RuleSpec, When};
 pub use self::schema::schema;
 pub use self::values::{LogLevel, Size};
+use crate::catalogue::library_row::Report;
+use crate::catalogue::{self, Function, Library};
 use crate::error::{Error, quoted};
 use crate::hash::stable_hash;
 
@@ -101,6 +103,15 @@ impl Config {
         config
             .canonical()
             .map_err(|problem| Error::Invalid(format!("{source}: {problem}")))
+    }
+
+    /// Whether it can change what this library does.
+    pub fn concerns(&self, library: Library) -> bool {
+        let reports_memory =
+            |f: &Function| f.library == Some(library) && f.reports() == Some(Report::Memory);
+        self.dynamic
+            || (self.rules.iter()).any(|rule| rule.libraries().contains(&library))
+            || (self.memory_limit.is_some() && catalogue::functions().any(reports_memory))
     }
 
     /// Gathers every rule in `rules`, and names those that have no name.

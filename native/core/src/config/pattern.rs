@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wildmatch::WildMatch;
 
-use crate::catalogue::{self, Api, FnId, FnSet, Group};
+use crate::catalogue::{self, Api, FnId, FnSet, Group, Library};
 use crate::error::{quoted, unknown};
 
 /// The prefixes that hold a pattern to one API, as in `runtime:214` and `driver:*`.
@@ -32,6 +32,11 @@ impl Pattern {
         &self.functions
     }
 
+    /// Whose functions those are, unless they are CUDA's.
+    pub fn library(&self) -> Option<Library> {
+        self.functions.iter().next()?.info().library
+    }
+
     /// Where a rule on this pattern listens. A group's runtime calls all come to the driver.
     pub(super) fn targets(&self) -> FnSet {
         let is_group = self.text.starts_with('@');
@@ -41,8 +46,8 @@ impl Pattern {
 }
 
 fn group(name: &str) -> Result<FnSet, String> {
-    let group = Group::ALL.into_iter().find(|group| group.name() == name);
-    let names = Group::ALL.into_iter().map(|group| group.name());
+    let group = Group::all().find(|group| group.name() == name);
+    let names = Group::all().map(|group| group.name());
     let group = group.ok_or_else(|| unknown("group", name, names))?;
     Ok(catalogue::functions()
         .filter(|f| f.group == Some(group))
@@ -50,12 +55,13 @@ fn group(name: &str) -> Result<FnSet, String> {
         .collect())
 }
 
-/// cuFile has an interceptor of its own, so only a glob that starts with `cuFile` reaches it.
+/// Only a glob that starts with a library's prefix reaches it.
 fn glob(text: &str) -> FnSet {
-    let (glob, cufile) = (WildMatch::new(text), text.starts_with("cuFile"));
+    let glob = WildMatch::new(text);
+    let library = Library::all().find(|library| text.starts_with(library.table().prefix));
     let prefix = text.split(['*', '?']).next().unwrap_or_default();
     let mut found = FnSet::default();
-    for function in catalogue::functions() {
+    for function in catalogue::functions().filter(|function| function.library == library) {
         if function.name.starts_with(prefix) && glob.matches(function.name) {
             found.insert(function.id);
             if !text.ends_with('*') || function.group.is_some() {
@@ -63,10 +69,7 @@ fn glob(text: &str) -> FnSet {
             }
         }
     }
-    found
-        .iter()
-        .filter(|id| !id.info().internal && (id.api() == Api::File) == cufile)
-        .collect()
+    found.iter().filter(|id| !id.info().internal).collect()
 }
 
 fn resolve(text: &str) -> Result<FnSet, String> {
@@ -85,7 +88,7 @@ fn resolve(text: &str) -> Result<FnSet, String> {
         glob(name)
     } else {
         let names = catalogue::functions().map(|function| function.name);
-        let groups = Group::ALL.into_iter().map(|group| group.name());
+        let groups = Group::all().map(|group| group.name());
         Some(catalogue::named(name))
             .filter(|found| !found.is_empty())
             .ok_or_else(|| unknown("function", name, names.chain(groups)))?

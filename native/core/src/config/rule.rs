@@ -102,7 +102,7 @@ pub struct RuleSpec {
     /// Default: `error`; but `sticky` if there is no `code` and each call's default error is fatal.
     #[serde(default)]
     pub fault: Fault,
-    /// For `error` and `sticky`: a number or a name. Default: the call's most plausible error.
+    /// For `error` and `sticky`: a name, or a number of the call's library. Default: the call's most plausible error.
     pub code: Option<Code>,
     /// For `delay` and `stall`: how long to wait. Default, and at most: until the rule is removed.
     #[schemars(range(min = 1, max = MAX_MILLIS))]
@@ -222,6 +222,7 @@ impl RuleSpec {
 
     /// Gives each meaning one spelling.
     pub(crate) fn canonical(mut self) -> Self {
+        self.code = self.meant_code();
         for count in [&mut self.every, &mut self.burst] {
             count.take_if(|count| *count == 1);
         }

@@ -51,7 +51,7 @@ schemas! {
         json_schema!({"anyOf": [one, {"type": "array", "items": one}]})
     };
     Pattern(_) => {
-        let groups = Group::ALL.into_iter().map(|group| group.name());
+        let groups = Group::all().map(|group| group.name());
         let names = groups.chain(catalogue::functions().map(|function| function.name));
         let others = "[*?]|^(runtime|driver):|^(__)?cu";
         json_schema!({"anyOf": [{"enum": distinct(names)}, {"type": "string", "pattern": others}]})

@@ -80,8 +80,8 @@ impl FromStr for Code {
             ("cudaSuccess" | "CUDA_SUCCESS", _) | (_, Ok(0)) => {
                 Err(format!("{text} means success, which is no fault"))
             }
-            (_, Ok(number)) => codes::by_number(number)
-                .ok_or_else(|| format!("unknown code {number}: no CUDA or cuFile error has it")),
+            (_, Ok(number)) => (number.try_into().map(Code::Number))
+                .map_err(|_| format!("unknown code {number}: no error has it")),
             _ => codes::by_name(text).ok_or_else(|| unknown("code", text, codes::names())),
         }
     }
@@ -89,7 +89,10 @@ impl FromStr for Code {
 
 impl Serialize for Code {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        output.serialize_str(self.name())
+        match *self {
+            Code::Number(number) => output.serialize_i32(number),
+            code => output.serialize_str(code.name()),
+        }
     }
 }
 

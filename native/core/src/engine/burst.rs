@@ -21,7 +21,7 @@ impl Anywhere {
     pub fn new(spec: &RuleSpec, calls: &mut FnSet) -> Self {
         let starts = calls.clone();
         let is_named = |group| starts.iter().any(|id| id.info().group == Some(group));
-        let groups = Group::ALL.into_iter().filter(|&group| is_named(group));
+        let groups = Group::all().filter(|&group| is_named(group));
         let bare = RuleSpec {
             call: groups.flat_map(|group| group.name().parse()).collect(),
             except: spec.except.clone(),

@@ -5,14 +5,24 @@ use std::rc::Rc;
 use crate::catalogue::FnId;
 use crate::{Name, Task};
 
+/// The thread that makes a call.
+pub trait Thread {
+    fn name(&self) -> Rc<Name>;
+
+    /// Its Linux id.
+    fn id(&self) -> u32;
+
+    /// The Spark task that it works for.
+    fn task(&self) -> Option<Task> {
+        None
+    }
+}
+
 /// One intercepted call. The engine asks only for what a rule needs.
 pub trait Call {
     fn function(&self) -> FnId;
 
-    fn thread(&self) -> Rc<Name>;
-
-    /// The Linux id of the calling thread.
-    fn thread_id(&self) -> u32;
+    fn thread(&self) -> &impl Thread;
 
     fn bytes(&self) -> Option<u64>;
 
@@ -33,11 +43,6 @@ pub trait Call {
     /// Whether the call's stream is being captured into a graph.
     fn capturing(&self) -> bool {
         false
-    }
-
-    /// The Spark task that the calling thread works for.
-    fn task(&self) -> Option<Task> {
-        None
     }
 
     /// The file behind a cuFile handle.

@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use cufaultinj_stack::{Caller, Stack};
 
-use super::Call;
+use super::{Call, Thread};
 use crate::name::Glob;
 use crate::{Fault, RuleSpec, Task};
 
@@ -81,13 +81,13 @@ impl Filter {
     #[inline(always)]
     pub fn holds(&self, call: &impl Call, stack: &LazyStack) -> bool {
         match self {
-            Self::Task(keys) => call.task().is_some_and(|task| keys.hold(&task)),
-            Self::ThreadId(id) => call.thread_id() == *id,
+            Self::Task(keys) => call.thread().task().is_some_and(|task| keys.hold(&task)),
+            Self::ThreadId(id) => call.thread().id() == *id,
             Self::MinBytes(least) => call.bytes().is_some_and(|bytes| bytes >= *least),
             Self::MaxBytes(most) => call.bytes().is_some_and(|bytes| bytes <= *most),
             Self::Device(device) => call.device() == Some(*device),
             Self::Kernel(glob) => call.kernel().is_some_and(|name| name.matches(glob)),
-            Self::Thread(glob) => call.thread().matches(glob),
+            Self::Thread(glob) => call.thread().name().matches(glob),
             Self::Path(glob) => call.path().is_some_and(|path| glob.matches(path)),
             Self::Linear => call.is_linear(),
             Self::Capturing(capturing) => call.capturing() == *capturing,

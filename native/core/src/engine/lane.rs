@@ -9,6 +9,7 @@ use super::burst::{Bursts, Turn};
 use super::filter::{Filter, LazyStack};
 use super::matches::Seat;
 use super::rule::Rule;
+use super::within::Within;
 use super::{Call, Engine, Plan, Shot};
 use crate::catalogue::FnId;
 
@@ -26,6 +27,7 @@ pub struct Lane {
     plan: Arc<Plan>,
     bursts: Bursts,
     seat: Seat,
+    pub within: Within,
 }
 
 impl Lane {
@@ -35,6 +37,7 @@ impl Lane {
             plan: engine.plan(),
             bursts: Bursts::default(),
             seat: Seat::next(),
+            within: Within::default(),
         }
     }
 
@@ -64,6 +67,7 @@ impl Lane {
         let (observing, function) = (&self.plan.settings.observing, call.function());
         let matches = |rule: &Rule| {
             above.is_none_or(|above| rule.reach.sees_beneath(above))
+                && !self.within.hides_from(&rule.reach)
                 && (rule.filters.is_empty() || passes_alone(rule, call))
         };
         observing.traced.contains(function) || observing.template.as_deref().is_some_and(matches)
@@ -88,6 +92,7 @@ impl Lane {
             _ => return self.decide_in_order(call, above, may_fire),
         };
         if above.is_some_and(|above| !rule.reach.sees_beneath(above.function))
+            || self.within.hides_from(&rule.reach)
             || !(rule.filters.is_empty() || passes_alone(rule, call))
         {
             return None;
@@ -144,6 +149,7 @@ impl Lane {
                 }
             };
             if visible
+                && !self.within.hides_from(&rule.reach)
                 && matches()
                 && let Some(turn) = count(
                     rule,

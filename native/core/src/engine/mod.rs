@@ -22,6 +22,7 @@ mod shot;
 mod sweep;
 mod tally;
 mod trigger;
+mod within;
 
 use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
@@ -31,7 +32,7 @@ use arc_swap::ArcSwap;
 use rand::TryRng;
 use rustc_hash::FxHashSet;
 
-pub use self::call::Call;
+pub use self::call::{Call, Thread};
 use self::cluster::{Claims, Role};
 pub use self::control::Status;
 pub use self::lane::{Above, Lane};

@@ -9,6 +9,8 @@ use super::index::Index;
 use super::observe::{Observing, limit_books};
 use super::rule::{Origin, Rule};
 use crate::Fault;
+use crate::catalogue::codes::ECC_UNCORRECTABLE;
+use crate::catalogue::library_row::Report;
 use crate::catalogue::{self, Api, FnId, FnSet, Group};
 use crate::config::LogLevel;
 use crate::hash::stable_hash;
@@ -153,16 +155,25 @@ impl Plan {
             plan.watched |= &template.reach.above;
             plan.kernel_filters |= template.spec.kernel.is_some();
         }
+        let has_ecc = (plan.settings.stuck.iter()).any(|&(_, code)| code == ECC_UNCORRECTABLE);
+        let mut amended = FnSet::default();
         for (index, slot) in plan.slots.iter_mut().enumerate() {
             let id = FnId::from_index(index);
             slot.observed = observed.contains(id);
             slot.sticky = stuck && sticks(id);
             slot.booked = (limited && limit_books(id)) || observing.books(id);
-            slot.amended = observing.also_watched.contains(id);
+            slot.amended = match id.info().reports() {
+                Some(Report::Memory) => limited,
+                Some(Report::Ecc) => has_ecc,
+                None => observing.also_watched.contains(id),
+            };
+            if slot.amended {
+                amended.insert(id);
+            }
             if slot.has_rules() || slot.observed || slot.sticky || slot.booked {
                 plan.watched.insert(id);
             }
-            if may_stick && sticks(id) {
+            if may_stick && (sticks(id) || id.info().reports() == Some(Report::Ecc)) {
                 plan.foreseen.insert(id);
             }
         }
@@ -170,7 +181,7 @@ impl Plan {
         let groups = BTreeSet::from_iter(runtime.iter().filter_map(|id| id.info().group));
         plan.needs_runtime = !runtime.is_empty();
         plan.watched.extend(groups.into_iter().flat_map(beneath));
-        plan.watched |= &observing.also_watched;
+        plan.watched |= &amended;
         plan.foreseen |= &plan.watched;
         for id in plan.watched.iter() {
             let before = previous.slot(id);
@@ -295,6 +306,13 @@ impl Plan {
     /// The accounts of the memory limit, if there is one.
     pub fn ledger(&self) -> Option<&Arc<Ledger>> {
         self.ledger.as_ref()
+    }
+
+    /// Whether a simulated uncorrectable ECC error is in force on this device.
+    pub fn has_ecc_error(&self, device: u32) -> bool {
+        self.settings.stuck.iter().any(|(rule, code)| {
+            *code == ECC_UNCORRECTABLE && rule.spec.device.is_none_or(|it| it == device)
+        })
     }
 
     /// The simulated sticky error that this call must return, if any.

@@ -1,34 +1,37 @@
 //! Where a rule listens. Rules with the same reach share one, so that a plan costs little more
 //! for ten thousand rules on a group than for one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crate::RuleSpec;
-use crate::catalogue::{Api, FnId, FnSet, Group};
+use crate::catalogue::{Api, FnId, FnSet, Group, Library};
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Reach {
     /// Where the rule matches.
     pub calls: FnSet,
-    /// The runtime calls under which it leaves driver calls alone: those that it matches, since
-    /// an application call is one match, and those in `except`.
+    /// The calls of the runtime and of libraries under which it leaves others alone: those that it
+    /// matches, since an application call is one match, and those in `except`.
     pub above: FnSet,
-    /// The groups of its driver calls, one bit each.
-    driver_groups: u16,
+    driver_groups: BTreeSet<Group>,
 }
 
 impl Reach {
     fn new(spec: &RuleSpec, calls: FnSet) -> Self {
         let drivers = || calls.iter().filter(|id| id.api() == Api::Driver);
-        let mut above = FnSet::default();
-        if drivers().next().is_some() {
-            let excepted = spec.excepted();
-            let named = calls.iter().chain(excepted.iter());
-            above.extend(named.filter(|id| id.api() == Api::Runtime));
-        }
-        let groups = drivers().filter_map(|id| id.info().group);
-        let driver_groups = groups.fold(0, |bits, group| bits | 1 << group as u16);
+        let (has_drivers, excepted) = (drivers().next().is_some(), spec.excepted());
+        let encloses = |id: &FnId| match id.api() {
+            Api::Driver => false,
+            Api::Runtime => has_drivers,
+            Api::Library => id.info().library != Some(Library::CUFILE),
+        };
+        let above = calls
+            .iter()
+            .chain(excepted.iter())
+            .filter(encloses)
+            .collect();
+        let driver_groups = drivers().filter_map(|id| id.info().group).collect();
         Self {
             calls,
             above,
@@ -36,14 +39,14 @@ impl Reach {
         }
     }
 
-    /// Whether the rule may match the driver calls that this runtime call makes.
+    /// Whether the rule may match the calls that this one makes.
     #[inline]
-    pub fn sees_beneath(&self, runtime: FnId) -> bool {
-        !self.above.contains(runtime)
+    pub fn sees_beneath(&self, outer: FnId) -> bool {
+        !self.above.contains(outer)
     }
 
     pub fn has_driver_call_in(&self, group: Group) -> bool {
-        self.driver_groups >> group as u16 & 1 != 0
+        self.driver_groups.contains(&group)
     }
 }
 

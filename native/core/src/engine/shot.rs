@@ -10,12 +10,10 @@ use rand::rngs::Xoshiro256PlusPlus;
 use super::burst::{Turn, cost};
 use super::rule::{Origin, Rule};
 use super::tally::Tally;
-use super::{Call, Engine, Plan, lock};
+use super::{Call, Engine, Plan, Thread, lock};
 use crate::catalogue::FnId;
-use crate::catalogue::codes::Code;
+use crate::catalogue::codes::{Code, ECC_UNCORRECTABLE};
 use crate::{Event, Fault, RuleSpec};
-
-const ECC_UNCORRECTABLE: Code = Code::Cuda(214);
 
 /// One injection, held against the rule's budget. Dropped without `commit`, it goes back.
 pub struct Shot(Box<Inner>);
@@ -74,7 +72,7 @@ impl Shot {
             Fault::Error => spec
                 .code
                 .or_else(|| Some(self.0.function.info().default_code())),
-            Fault::Sticky => spec.code.or(Some(ECC_UNCORRECTABLE)),
+            Fault::Sticky => spec.code.or(Some(Code::Cuda(ECC_UNCORRECTABLE))),
             fault => fault.exception_code().map(Code::Cuda),
         }
     }
@@ -170,7 +168,7 @@ impl Shot {
         Event {
             time: humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
             pid: std::process::id(),
-            thread: call.thread().text().to_owned(),
+            thread: call.thread().name().text().to_owned(),
             rule: rule.name().to_owned(),
             n: turn.n,
             in_burst: turn.in_burst,
@@ -186,7 +184,7 @@ impl Shot {
             flipped,
             process: engine.process.get().cloned(),
             executor: plan.settings.role.executor().map(str::to_owned),
-            task: call.task(),
+            task: call.thread().task(),
             label: plan.settings.label.clone(),
             memory_limit: plan.settings.configured_limit,
             excluded_gpus: plan.settings.excluded_gpus.clone(),

@@ -1,7 +1,7 @@
 //! Counts, which outlive their rules.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::matches::Matches;
 use super::rule::Origin;
 use crate::RuleSpec;
+use crate::catalogue::Library;
 use crate::config::MAX_RULES;
 use crate::hash::stable_hash;
 
@@ -36,6 +37,9 @@ pub struct Setting {
     pub text: u64,
     /// The likely reason, should it never fire.
     pub hint: Cow<'static, str>,
+    /// The libraries of its calls that have not been loaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<Cow<'static, str>>,
     /// An executor's copy of a rule of Spark's driver, which counts and judges for all of them.
     pub is_copy: bool,
     /// It is for another rank, so it can only be judged there, or for the job as a whole.
@@ -60,6 +64,7 @@ impl Setting {
             },
             text: stable_hash(spec),
             hint: hint.into(),
+            absent: Vec::new(),
             is_copy: false,
             is_anothers: false,
         }
@@ -68,8 +73,17 @@ impl Setting {
     /// Says so if the rule should have fired and has not. Everything that fails for that asks here.
     pub fn never_fired(&self) -> Option<String> {
         let Count { name, matched, .. } = &self.count;
-        (self.count.must_fire && !self.is_copy && !self.is_anothers && self.count.injected == 0)
-            .then(|| format!("rule {name:?} never fired ({matched} matches){}", self.hint))
+        let is_judged = self.count.must_fire && !self.is_copy && !self.is_anothers;
+        (is_judged && self.count.injected == 0).then(|| {
+            let hint = match &self.absent[..] {
+                absent @ [_, ..] if *matched == 0 && self.hint.is_empty() => &format!(
+                    ": {} was never loaded, or is linked statically and so out of reach",
+                    absent.join(" or ")
+                ),
+                _ => &*self.hint,
+            };
+            format!("rule {name:?} never fired ({matched} matches){hint}")
+        })
     }
 
     /// Adds the same rule's counts from another process.
@@ -82,6 +96,7 @@ impl Setting {
         }
         self.count.matched += other.count.matched;
         self.count.injected += other.count.injected;
+        self.absent.retain(|name| other.absent.contains(name));
         if self.hint != other.hint {
             self.hint = Cow::default();
         }
@@ -104,6 +119,7 @@ pub(super) struct Tally {
     pub must_fire: bool,
     pub text: u64,
     pub hint: Cow<'static, str>,
+    libraries: BTreeSet<Library>,
     pub is_copy: bool,
     pub is_anothers: bool,
     pub is_sweeps: bool,
@@ -144,16 +160,19 @@ impl Tally {
             text,
             hint: why_not_here.map_or(hint, Cow::from),
             is_anothers: spec.rank.is_some_and(crate::rank::is_anothers),
+            libraries: spec.libraries(),
             pid: std::process::id(),
             ..Self::default()
         }
     }
 
     pub fn setting(&self) -> Setting {
+        let absent = self.libraries.iter().filter(|library| library.is_absent());
         Setting {
             count: self.read(),
             text: self.text,
             hint: self.hint.clone(),
+            absent: absent.map(|library| library.table().name.into()).collect(),
             is_copy: self.is_copy,
             is_anothers: self.is_anothers,
         }

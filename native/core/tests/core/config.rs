@@ -101,7 +101,7 @@ fn a_rule_that_cannot_work_is_refused_with_the_reason() {
         ),
         (r#""call": "@copy", "path": "*""#, "cuFile handle"),
         (r#""call": "@copy", "code": "EIO""#, "for cuFile calls"),
-        (r#""call": "cuFileRead", "code": 2"#, "for CUDA calls"),
+        (r#""call": "cuFileRead", "code": 2"#, "no cuFile error"),
         (
             r#""call": "cuFileDriverOpen", "code": "EIO""#,
             "reads and writes",

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use cufaultinj_core::catalogue::{self, FnId};
-use cufaultinj_core::engine::{Above, Host, Lane, Plan};
+use cufaultinj_core::engine::{Above, Host, Lane, Plan, Thread};
 use cufaultinj_core::{Call, Engine, Error, Name, RuleSpec};
 use proptest::test_runner::{Config, RngSeed};
 
@@ -54,17 +54,23 @@ pub fn id(name: &str) -> FnId {
 
 pub struct Fake(pub FnId, pub u64);
 
+impl Thread for Fake {
+    fn name(&self) -> Rc<Name> {
+        Rc::new(Name::new(vec!["main".into()]))
+    }
+
+    fn id(&self) -> u32 {
+        1
+    }
+}
+
 impl Call for Fake {
     fn function(&self) -> FnId {
         self.0
     }
 
-    fn thread(&self) -> Rc<Name> {
-        Rc::new(Name::new(vec!["main".into()]))
-    }
-
-    fn thread_id(&self) -> u32 {
-        1
+    fn thread(&self) -> &impl Thread {
+        self
     }
 
     fn bytes(&self) -> Option<u64> {

@@ -4,34 +4,30 @@ mod driver;
 mod hit;
 mod runtime;
 
+use std::sync::LazyLock;
+
 use cufaultinj_core::Error;
 use cufaultinj_core::catalogue::{Api, FnId};
 use cufaultinj_core::engine::Plan;
-use cufaultinj_hook::{Function, Library};
+use cufaultinj_hook::Library;
 use cufaultinj_stack::Listing;
 
 use crate::cupti::subscription;
 use crate::driver::{SONAME, driver};
-use crate::hooks::Hooked;
+use crate::hooks::{Hooked, helper};
 
 const INIT: FnId = FnId::of(Api::Driver, 1).unwrap();
 
 pub static DRIVER: Hooked = Hooked::new(
     "the NVIDIA driver",
-    Api::Driver,
+    |id| id.api() == Api::Driver,
     Library {
         find: |image| (image.soname()? == SONAME).then_some(Listing::Exported),
         handler: driver::intercept,
     },
-    &[DOOR],
+    // It starts a preloaded library, also in a forked child.
+    LazyLock::new(|| vec![helper("cuInit", INIT.index())]),
 );
-
-/// Starts a preloaded library, also in a forked child.
-const DOOR: Function = Function {
-    name: "cuInit",
-    tag: INIT.index(),
-    shared: false,
-};
 
 /// Intercepts the calls that `plan` watches, or says why they cannot be reached.
 pub fn arm(plan: &Plan) -> Result<(), Error> {

@@ -9,7 +9,6 @@ use cufaultinj_core::Shot;
 use cufaultinj_core::catalogue::codes::Code;
 use cufaultinj_core::engine::lock;
 
-use super::BATCH_SUBMIT;
 use super::call::{File, Request};
 use super::fault::{self, Action, Destination, Run};
 use super::setup::Status;
@@ -47,6 +46,7 @@ const FAILED: u32 = 0x40;
 /// An entry whose fault follows it. libcufile has this box's address as the entry's cookie.
 struct Followed {
     entry: Entry,
+    request: Request,
     shot: Shot,
 }
 
@@ -68,8 +68,8 @@ pub fn freeze() -> impl Sized {
 }
 
 impl Entry {
-    fn request(&self) -> Request {
-        Request::new(BATCH_SUBMIT, File::Handle(self.file), Some(self.length))
+    fn request(&self, tag: usize) -> Request {
+        Request::new(tag, File::Handle(self.file), Some(self.length))
     }
 
     fn failed(&self, code: Code) -> Event {
@@ -83,6 +83,7 @@ impl Entry {
 
 pub unsafe extern "C-unwind" fn submit(
     real: unsafe extern "C-unwind" fn(usize, c_uint, *const Entry, c_uint) -> Status,
+    tag: usize,
     batch: usize,
     count: c_uint,
     entries: *const Entry,
@@ -97,7 +98,7 @@ pub unsafe extern "C-unwind" fn submit(
     let mut hit = None;
     for (index, entry) in all.iter().enumerate() {
         let read_from = (entry.opcode != WRITE).then_some(entry.offset);
-        let action = fault::begin(&entry.request(), read_from, hit.is_none());
+        let action = fault::begin(&entry.request(tag), read_from, hit.is_none());
         hit = hit.or(action.map(|action| (index, action)));
     }
     let Some((index, action)) = hit else {
@@ -109,7 +110,7 @@ pub unsafe extern "C-unwind" fn submit(
     let (mut withheld, mut token) = (None, 0);
     match action {
         Action::Proceed => {}
-        Action::Fail(Code::File(code)) => return Status::error(code),
+        Action::Fail(Code::Of(_, code)) => return Status::error(code),
         Action::Fail(errno) => withheld = Some(entry.failed(errno)),
         Action::Shorten(0) => {
             withheld = Some(Event {
@@ -120,7 +121,11 @@ pub unsafe extern "C-unwind" fn submit(
         }
         Action::Shorten(bytes) => list[index].length = bytes,
         Action::Follow(shot) => {
-            let followed = Box::new(Followed { entry, shot });
+            let followed = Box::new(Followed {
+                entry,
+                request: entry.request(tag),
+                shot,
+            });
             token = (&raw const *followed).addr();
             list[index].cookie = token;
             lock(&BATCHES)
@@ -157,6 +162,7 @@ pub unsafe extern "C-unwind" fn poll(
         *mut Event,
         *mut c_void,
     ) -> Status,
+    _: usize,
     batch: usize,
     least: c_uint,
     count: *mut c_uint,
@@ -213,7 +219,11 @@ unsafe fn follow(batch: usize, event: &mut Event) {
         return;
     }
     drop(batches);
-    let Followed { entry, shot } = *followed;
+    let Followed {
+        entry,
+        request,
+        shot,
+    } = *followed;
     let runs = [Run {
         address: entry.buffer.wrapping_add_signed(entry.skip),
         length: entry.length,
@@ -225,12 +235,16 @@ unsafe fn follow(batch: usize, event: &mut Event) {
         -1
     };
     // SAFETY: the entry has just been carried out.
-    if let Some(code) = unsafe { fault::finish(&entry.request(), shot, destination, moved) } {
+    if let Some(code) = unsafe { fault::finish(&request, shot, destination, moved) } {
         *event = entry.failed(code);
     }
 }
 
-pub unsafe extern "C-unwind" fn destroy(real: unsafe extern "C-unwind" fn(usize), batch: usize) {
+pub unsafe extern "C-unwind" fn destroy(
+    real: unsafe extern "C-unwind" fn(usize),
+    _: usize,
+    batch: usize,
+) {
     // Taken out first, since libcufile may give the handle to another thread at once.
     let _state = lock(&BATCHES).remove(&batch);
     // SAFETY: it is the program's call.

@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 use std::os::fd::RawFd;
-use std::rc::Rc;
 
 use cufaultinj_core::catalogue::FnId;
-use cufaultinj_core::{Call, Name, Shot, Task};
+use cufaultinj_core::engine::Thread;
+use cufaultinj_core::{Call, Shot};
 
 use super::descriptors::descriptors;
 use crate::driver::{Handle, driver};
@@ -47,9 +47,9 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(function: FnId, file: File, bytes: Option<u64>) -> Self {
+    pub fn new(tag: usize, file: File, bytes: Option<u64>) -> Self {
         Self {
-            function,
+            function: FnId::from_index(tag),
             file,
             bytes,
             stream: None,
@@ -104,16 +104,8 @@ impl Call for FileCall<'_> {
         self.request.function
     }
 
-    fn thread(&self) -> Rc<Name> {
-        self.facts.name()
-    }
-
-    fn thread_id(&self) -> u32 {
-        self.facts.id()
-    }
-
-    fn task(&self) -> Option<Task> {
-        self.facts.task()
+    fn thread(&self) -> &impl Thread {
+        self.facts
     }
 
     fn bytes(&self) -> Option<u64> {

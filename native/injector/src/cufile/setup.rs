@@ -7,7 +7,6 @@ use cudarc::cufile::sys::{CUfileDescr_t, CUfileFileHandleType};
 
 use super::call::{File, Request};
 use super::descriptors::descriptors;
-use super::{BATCH_SET_UP, BUF_REGISTER, DRIVER_OPEN, HANDLE_REGISTER, STREAM_REGISTER};
 use crate::faults;
 
 /// `CUfileError_t`, with its enums as integers.
@@ -54,15 +53,17 @@ fn intercept(request: Request, real: impl FnOnce() -> Status) -> Status {
     code.map_or(status, Status::error)
 }
 
-pub unsafe extern "C-unwind" fn open(real: unsafe extern "C-unwind" fn() -> Status) -> Status {
+pub unsafe extern "C-unwind" fn open(
+    real: unsafe extern "C-unwind" fn() -> Status,
+    tag: usize,
+) -> Status {
     // SAFETY: it is the program's call.
-    intercept(Request::new(DRIVER_OPEN, File::None, None), || unsafe {
-        real()
-    })
+    intercept(Request::new(tag, File::None, None), || unsafe { real() })
 }
 
 pub unsafe extern "C-unwind" fn file(
     real: unsafe extern "C-unwind" fn(*mut usize, *const c_int) -> Status,
+    tag: usize,
     out: *mut usize,
     description: *const c_int,
 ) -> Status {
@@ -74,7 +75,7 @@ pub unsafe extern "C-unwind" fn file(
         } else {
             File::None
         };
-        intercept(Request::new(HANDLE_REGISTER, file, None), || {
+        intercept(Request::new(tag, file, None), || {
             let status = real(out, description);
             if let (true, File::Descriptor(descriptor)) = (status.is_ok(), file) {
                 descriptors().insert(*out, descriptor);
@@ -84,7 +85,11 @@ pub unsafe extern "C-unwind" fn file(
     }
 }
 
-pub unsafe extern "C-unwind" fn forget(real: unsafe extern "C-unwind" fn(usize), file: usize) {
+pub unsafe extern "C-unwind" fn forget(
+    real: unsafe extern "C-unwind" fn(usize),
+    _: usize,
+    file: usize,
+) {
     descriptors().remove(&file);
     // SAFETY: it is the program's call.
     unsafe { real(file) };
@@ -92,33 +97,36 @@ pub unsafe extern "C-unwind" fn forget(real: unsafe extern "C-unwind" fn(usize),
 
 pub unsafe extern "C-unwind" fn buffer(
     real: unsafe extern "C-unwind" fn(u64, u64, c_int) -> Status,
+    tag: usize,
     buffer: u64,
     length: u64,
     flags: c_int,
 ) -> Status {
-    let request = Request::new(BUF_REGISTER, File::None, Some(length));
+    let request = Request::new(tag, File::None, Some(length));
     // SAFETY: it is the program's call.
     intercept(request, || unsafe { real(buffer, length, flags) })
 }
 
 pub unsafe extern "C-unwind" fn stream(
     real: unsafe extern "C-unwind" fn(usize, c_uint) -> Status,
+    tag: usize,
     stream: usize,
     flags: c_uint,
 ) -> Status {
     // SAFETY: it is the program's call.
-    intercept(Request::new(STREAM_REGISTER, File::None, None), || unsafe {
+    intercept(Request::new(tag, File::None, None), || unsafe {
         real(stream, flags)
     })
 }
 
 pub unsafe extern "C-unwind" fn batch(
     real: unsafe extern "C-unwind" fn(*mut c_void, c_uint) -> Status,
+    tag: usize,
     out: *mut c_void,
     capacity: c_uint,
 ) -> Status {
     // SAFETY: it is the program's call.
-    intercept(Request::new(BATCH_SET_UP, File::None, None), || unsafe {
+    intercept(Request::new(tag, File::None, None), || unsafe {
         real(out, capacity)
     })
 }

@@ -8,7 +8,6 @@ use cufaultinj_core::{Fault, Shot};
 use super::call::{File, Request};
 use super::fault::{self, Action, Destination, Run};
 use super::setup::Status;
-use super::{READ, READ_ASYNC, READV, WRITE, WRITE_ASYNC, WRITEV};
 use crate::driver::{Handle, check, driver};
 use crate::thread;
 
@@ -65,17 +64,14 @@ fn first(mut bytes: u64, runs: &[Run]) -> Vec<Run> {
 
 pub unsafe extern "C-unwind" fn plain<const WRITES: bool>(
     real: unsafe extern "C-unwind" fn(usize, u64, u64, i64, i64) -> isize,
+    tag: usize,
     file: usize,
     buffer: u64,
     length: u64,
     offset: i64,
     skip: i64,
 ) -> isize {
-    let request = Request::new(
-        if WRITES { WRITE } else { READ },
-        File::Handle(file),
-        Some(length),
-    );
+    let request = Request::new(tag, File::Handle(file), Some(length));
     let runs = [Run {
         address: buffer.wrapping_add_signed(skip),
         length,
@@ -90,6 +86,7 @@ pub unsafe extern "C-unwind" fn plain<const WRITES: bool>(
 
 pub unsafe extern "C-unwind" fn vector<const WRITES: bool>(
     real: unsafe extern "C-unwind" fn(usize, *const Run, usize, i64, c_uint) -> isize,
+    tag: usize,
     file: usize,
     runs: *const Run,
     count: usize,
@@ -105,11 +102,7 @@ pub unsafe extern "C-unwind" fn vector<const WRITES: bool>(
         let bytes = runs
             .iter()
             .fold(0, |sum: u64, run| sum.saturating_add(run.length));
-        let request = Request::new(
-            if WRITES { WRITEV } else { READV },
-            File::Handle(file),
-            Some(bytes),
-        );
+        let request = Request::new(tag, File::Handle(file), Some(bytes));
         intercept(request, WRITES, runs, offset, |runs| {
             real(file, runs.as_ptr(), runs.len(), offset, flags)
         })
@@ -128,6 +121,7 @@ pub unsafe extern "C-unwind" fn queued<const WRITES: bool>(
         *mut isize,
         Handle,
     ) -> Status,
+    tag: usize,
     file: usize,
     buffer: u64,
     size: *mut u64,
@@ -142,10 +136,9 @@ pub unsafe extern "C-unwind" fn queued<const WRITES: bool>(
         if size.is_null() || offset.is_null() || skip.is_null() || moved.is_null() {
             return submit(size);
         }
-        let function = if WRITES { WRITE_ASYNC } else { READ_ASYNC };
         let request = Request {
             stream: Some(stream),
-            ..Request::new(function, File::Handle(file), Some(*size))
+            ..Request::new(tag, File::Handle(file), Some(*size))
         };
         let report = |result| in_order(stream, move || *moved = result);
         let shot: Shot = match fault::begin(&request, (!WRITES).then_some(*offset), true) {

@@ -57,6 +57,15 @@ pub fn start_with_cuda(engine: &Engine) -> Result<(), Error> {
     })
 }
 
+/// The job that the environment names, if any, without joining it.
+pub fn waiting() -> Option<io::Result<Job>> {
+    std::env::var_os(FOLDER_VARIABLE).map(|folder| read(folder.as_ref()))
+}
+
+fn read(folder: &Path) -> io::Result<Job> {
+    Ok(serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?)?)
+}
+
 pub fn is_joined() -> bool {
     MEMBER.get().is_some()
 }
@@ -64,7 +73,7 @@ pub fn is_joined() -> bool {
 impl Member {
     fn join(folder: &Path, engine: &Engine) -> io::Result<Member> {
         accept_standard_error(&folder.join(STDERR_PIPE));
-        let job: Job = serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?)?;
+        let job = read(folder)?;
         engine.report_losses_to(folder);
         let seat = seat(folder, engine);
         if let Some((number, name)) = &seat {

@@ -10,6 +10,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use cufaultinj_core::engine::Thread as _;
 use cufaultinj_core::job::{WITNESS_PIPE, WITNESS_THREAD, witness_seen};
 
 use super::Member;

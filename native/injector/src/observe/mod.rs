@@ -11,7 +11,7 @@ use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock, RwLockReadGuard, R
 
 use cufaultinj_core::catalogue::FnSet;
 use cufaultinj_core::catalogue::codes::Code;
-use cufaultinj_core::engine::OUT_OF_MEMORY;
+use cufaultinj_core::engine::{OUT_OF_MEMORY, Thread as _};
 use cufaultinj_core::observe::{Observe, Observed, Seen, SiteTally, file};
 use cufaultinj_core::{Call, Error};
 use cufaultinj_stack::{Caller, Frame, Stack};
@@ -202,7 +202,7 @@ pub fn is_collecting(call: &impl Call) -> bool {
     static BROADCAST: LazyLock<Caller> =
         LazyLock::new(|| Caller::new("org.apache.spark.sql.rapids.execution.Serialize*.finalize"));
     STARTED.load(Relaxed) && {
-        let thread = call.thread();
+        let thread = call.thread().name();
         THREADS.iter().any(|name| thread.text().starts_with(name))
             && !BROADCAST.matches(&Stack::capture())
     }

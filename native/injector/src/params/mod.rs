@@ -1,6 +1,7 @@
 //! All reading of a call's parameters, by the catalogue's offsets.
 
 mod fields;
+mod library;
 #[cfg(test)]
 mod tests;
 
@@ -74,6 +75,8 @@ pub enum MemoryOp {
 pub struct Params<'a> {
     id: FnId,
     fields: Fields,
+    /// For a library's call: an address in the copy that was called.
+    origin: usize,
     call: PhantomData<&'a c_void>,
 }
 
@@ -86,6 +89,7 @@ impl Params<'_> {
         Params {
             id,
             fields: Fields(raw.cast()),
+            origin: 0,
             call: PhantomData,
         }
     }
@@ -116,6 +120,8 @@ impl Params<'_> {
         unsafe {
             match size {
                 Size::None | Size::File => None,
+                Size::Elements(count) => self.count(count)?.checked_mul(self.element()?.bytes()),
+                Size::Output => self.output().map(|output| output.bytes()),
                 Size::Fields(factors, unit) => {
                     Some(fields.product(factors)?.saturating_mul(unit.into()))
                 }
@@ -154,6 +160,7 @@ impl Params<'_> {
                 Stream::Default => 0,
                 Stream::Field(at) => self.fields.get(at)?,
                 Stream::Behind(pointer, at) => self.fields.behind(pointer)?.get(at)?,
+                Stream::OfHandle(at) => self.stream_of(self.fields.get(at)?)?,
             }
         };
         Some(match stream {
@@ -169,7 +176,7 @@ impl Params<'_> {
     }
 
     pub fn is_async(&self) -> bool {
-        matches!(self.row().stream, Stream::Field(_) | Stream::Behind(..))
+        !matches!(self.row().stream, Stream::None | Stream::Default)
     }
 
     pub fn is_plane(&self) -> bool {

@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
-use cufaultinj_core::engine::Lane;
+use cufaultinj_core::engine::{self, Lane};
 use cufaultinj_core::{Name, Task};
 
 pub use self::calls::{Calls, Hit, RuntimeCall};
@@ -40,22 +40,24 @@ pub struct Facts {
     pub kernels: RefCell<KernelNames>,
 }
 
-impl Facts {
-    pub fn id(&self) -> u32 {
+impl engine::Thread for Facts {
+    fn id(&self) -> u32 {
         // SAFETY: this system call has no arguments and cannot fail.
         *self
             .id
             .get_or_init(|| unsafe { libc::syscall(libc::SYS_gettid) } as u32)
     }
 
-    pub fn name(&self) -> Rc<Name> {
+    fn name(&self) -> Rc<Name> {
         self.name.borrow_mut().get()
     }
 
-    pub fn task(&self) -> Option<Task> {
+    fn task(&self) -> Option<Task> {
         self.task.or_else(spark::task)
     }
+}
 
+impl Facts {
     /// A Spark task starts or ends on this thread, and Spark has renamed it.
     pub fn set_task(&mut self, running: bool) {
         self.task = running.then(spark::task).flatten();

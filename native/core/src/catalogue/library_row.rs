@@ -1,0 +1,169 @@
+//! A library's row, from the facts in its table. Every `usize` is an offset among a call's words.
+
+use super::row::{Row, Size, Stream};
+use super::{Group, Library};
+
+/// The type of the numbers in a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    Integer {
+        bytes: u8,
+    },
+    E4M3,
+    E5M2,
+    F16,
+    BF16,
+    F32,
+    F64,
+    /// A pair of `F32`.
+    C32,
+    /// A pair of `F64`.
+    C64,
+}
+
+impl Element {
+    pub(super) fn named(name: &str) -> Self {
+        match name {
+            "i8" => Self::Integer { bytes: 1 },
+            "i32" => Self::Integer { bytes: 4 },
+            "i64" => Self::Integer { bytes: 8 },
+            "e4m3" => Self::E4M3,
+            "e5m2" => Self::E5M2,
+            "f16" => Self::F16,
+            "bf16" => Self::BF16,
+            "f32" => Self::F32,
+            "f64" => Self::F64,
+            "c32" => Self::C32,
+            "c64" => Self::C64,
+            _ => panic!("a table has the unknown element {name:?}"),
+        }
+    }
+
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Integer { bytes } => bytes.into(),
+            Self::E4M3 | Self::E5M2 => 1,
+            Self::F16 | Self::BF16 => 2,
+            Self::F32 => 4,
+            Self::F64 | Self::C32 => 8,
+            Self::C64 => 16,
+        }
+    }
+}
+
+/// Where the type of a call's elements is.
+#[derive(Clone, Copy, Debug)]
+pub enum Type {
+    Fixed(Element),
+    Field(usize),
+}
+
+/// An argument that counts something.
+#[derive(Clone, Copy, Debug)]
+pub struct Count {
+    pub at: usize,
+    pub is_int: bool,
+}
+
+/// How the elements of an output lie.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Run(Count),
+    /// One run for each rank of the communicator, end to end.
+    Runs(Count),
+    Matrix {
+        rows: Count,
+        columns: Count,
+        leading: Count,
+    },
+    /// The library's descriptor of a matrix tells, also the type and the batches.
+    Layout(usize),
+}
+
+/// What only a library's row has.
+#[derive(Debug, Default)]
+pub struct Extras {
+    pub communicator: Option<usize>,
+    pub element: Option<Type>,
+    pub output: Option<usize>,
+    /// `output` leads to a list of addresses in device memory, one for each batch.
+    pub is_list: bool,
+    pub shape: Option<Shape>,
+    pub batches: Option<Count>,
+    pub stride: Option<Count>,
+    /// The only rank that has the output.
+    pub root: Option<usize>,
+    pub reports: Option<Report>,
+}
+
+/// A fault of ours that an answer must agree with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Report {
+    Memory,
+    Ecc,
+}
+
+fn count(word: &str) -> Count {
+    let position = word.trim_end_matches('i').parse::<usize>();
+    Count {
+        at: 8 * position.expect("a table has a position here"),
+        is_int: word.ends_with('i'),
+    }
+}
+
+pub(super) fn read(library: Library, facts: &str) -> Row {
+    let (mut row, mut extras) = (Row::EMPTY, None::<Box<Extras>>);
+    for fact in facts.split_terminator(' ') {
+        let (key, value) = fact.split_once('=').unwrap_or((fact, ""));
+        let items = value.split(',');
+        match key {
+            "door" => {}
+            "grouped" => row.group = Some(Group::Of(library)),
+            "errors" => {
+                let codes = items.map(|code| code.parse().expect("a table has a code here"));
+                row.errors = Vec::from_iter(codes).leak();
+            }
+            "stream" => row.stream = Stream::Field(count(value).at),
+            "handle" => row.stream = Stream::OfHandle(count(value).at),
+            "size" if value.is_empty() => row.size = Size::File,
+            "size" => row.size = Size::Elements(count(value)),
+            "path" => row.path = true,
+            "transfer" => row.linear = true,
+            _ => extras.get_or_insert_default().add(key, value),
+        }
+    }
+    row.extras = extras.map(|extras| &*Box::leak(extras));
+    if matches!(row.size, Size::None) && row.extras.is_some_and(|it| it.output.is_some()) {
+        row.size = Size::Output;
+    }
+    row
+}
+
+impl Extras {
+    fn add(&mut self, key: &str, value: &str) {
+        let mut counts = value.split(',').map(count);
+        let mut next = || counts.next().expect("a table has another position here");
+        match (key, value) {
+            ("communicator", _) => self.communicator = Some(next().at),
+            ("element", name) => self.element = Some(Type::Fixed(Element::named(name))),
+            ("type", _) => self.element = Some(Type::Field(next().at)),
+            ("output", _) => self.output = Some(next().at),
+            ("outputs", _) => (self.output, self.is_list) = (Some(next().at), true),
+            ("run", _) => self.shape = Some(Shape::Run(next())),
+            ("runs", _) => self.shape = Some(Shape::Runs(next())),
+            ("layout", _) => self.shape = Some(Shape::Layout(next().at)),
+            ("matrix", _) => {
+                self.shape = Some(Shape::Matrix {
+                    rows: next(),
+                    columns: next(),
+                    leading: next(),
+                });
+            }
+            ("batches", _) => (self.batches, self.stride) = (Some(next()), counts.next()),
+            ("root", _) => self.root = Some(next().at),
+            ("reports", "memory") => self.reports = Some(Report::Memory),
+            ("reports", "ecc") => self.reports = Some(Report::Ecc),
+            _ => panic!("a table has the unknown fact {key:?}"),
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Starts a preloaded cufaultinj at the first call of a library, which may come before `cuInit`.
+//!
+//! It does so only if what is to be set concerns that library. Launchers and monitors ask NVML
+//! too, and would otherwise count among the processes that use CUDA.
+
+use std::panic::catch_unwind;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use cufaultinj_core::catalogue::{FnId, Library};
+use cufaultinj_stack::keeping_errno;
+
+use super::{LIBRARIES, is_ours};
+use crate::hooks;
+
+static START: OnceLock<fn(Library)> = OnceLock::new();
+/// The libraries that are yet to be called, one bit each.
+static UNUSED: AtomicU64 = AtomicU64::new(0);
+
+/// Has `start` called at the first use of each library, and again in a forked child.
+pub fn watch_from_the_start(start: fn(Library)) {
+    extern "C" fn shut() {
+        let ours = Library::all().filter(|&library| is_ours(library));
+        UNUSED.store(ours.map(|library| 1 << library.index()).sum(), Release);
+    }
+    START.get_or_init(|| start);
+    shut();
+    // SAFETY: the handler lives as long as the process, since the library is never unloaded.
+    unsafe { libc::pthread_atfork(None, None, Some(shut)) };
+    let ours = Library::all().filter(|&library| is_ours(library));
+    LIBRARIES.watch_from_the_start(ours.flat_map(hooks::doors));
+}
+
+#[inline]
+pub(super) fn knock(function: FnId) {
+    let unused = UNUSED.load(Acquire);
+    if unused != 0
+        && let Some(library) = function.info().library
+        && unused >> library.index() & 1 != 0
+    {
+        open(library);
+    }
+}
+
+#[cold]
+fn open(library: Library) {
+    let _ = keeping_errno(|| catch_unwind(|| START.get().map(|start| start(library))));
+    UNUSED.fetch_and(!(1 << library.index()), Release);
+}

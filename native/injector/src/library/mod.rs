@@ -1,0 +1,144 @@
+//! The interceptor of each library whose table says all that is needed. A call that is to fail is
+//! not made. Any other is made outside `thread::with`, so that rules see the calls made inside.
+
+mod door;
+mod nvml;
+
+use std::sync::LazyLock;
+
+use cufaultinj_core::catalogue::{FnId, Library};
+use cufaultinj_core::engine::Plan;
+use cufaultinj_core::{Error, Shot};
+use cufaultinj_hook as hook;
+use cufaultinj_stack::{Image, Listing};
+
+pub use self::door::watch_from_the_start;
+use crate::call::CudaCall;
+use crate::hooks::Hooked;
+use crate::instance::ENGINE;
+use crate::params::Params;
+use crate::thread::Facts;
+use crate::{faults, observe, thread};
+
+pub static LIBRARIES: Hooked = Hooked::new(
+    "a library",
+    |id| id.info().library.is_some_and(is_ours),
+    hook::Library {
+        find,
+        handler: intercept,
+    },
+    LazyLock::new(Vec::new),
+);
+
+fn is_ours(library: Library) -> bool {
+    library != Library::CUFILE
+}
+
+fn find(image: &Image) -> Option<Listing> {
+    let library = Library::with_soname(image.soname()?).filter(|&it| is_ours(it))?;
+    library.note_found();
+    Some(Listing::Exported)
+}
+
+/// Intercepts the calls that `plan` watches, or says why they cannot be reached.
+pub fn arm(plan: &Plan) -> Result<(), Error> {
+    LIBRARIES.arm(plan).or_else(|error| {
+        let is_named = |id: FnId| {
+            id.info().library.is_some_and(is_ours)
+                && (plan.slot(id).has_rules() || plan.slot(id).observed || !plan.slot(id).amended)
+        };
+        if plan.watched().iter().any(is_named) {
+            return Err(error);
+        }
+        log::warn!("NVML will not show the memory limit or an ECC error: {error}");
+        Ok(())
+    })
+}
+
+#[inline]
+fn describe<'a>(hooked: &'a hook::Call, facts: &'a Facts) -> CudaCall<'a> {
+    let (function, words) = (FnId::from_index(hooked.tag()), hooked.words().cast());
+    CudaCall {
+        // SAFETY: these are the arguments of the function with this tag.
+        params: unsafe { Params::new(function, words) }.made_at(hooked.address()),
+        facts,
+        symbol: None,
+    }
+}
+
+/// What becomes of a call.
+enum Course {
+    /// It only passes on the call around it, as cuDNN's dispatcher does.
+    Unseen,
+    Fails(i32),
+    Made {
+        /// A fault that comes after it.
+        shot: Option<Shot>,
+        amended: bool,
+    },
+}
+
+/// The thread is inside a library's call for as long as this lives, whatever is thrown.
+struct Inside;
+
+impl Drop for Inside {
+    #[inline]
+    fn drop(&mut self) {
+        thread::with(|thread| thread.lane.within.leave());
+    }
+}
+
+fn intercept(hooked: &hook::Call) -> Option<u64> {
+    let function = FnId::from_index(hooked.tag());
+    door::knock(function);
+    ENGINE.get()?;
+    let course = thread::with(|thread| {
+        let (call, lane) = (describe(hooked, &thread.facts), &mut thread.lane);
+        let outer = lane.within.innermost();
+        if outer == Some(function) {
+            return Course::Unseen;
+        }
+        let slot = *lane.refresh().slot(function);
+        if slot.observed && lane.observes(&call, None) {
+            observe::count(&call);
+        }
+        let mut shot = lane.decide(&call, None, true);
+        if let Some(first) = shot.take_if(|shot| faults::comes_first(shot))
+            && let Some(Some(code)) = faults::strike(first, &call)
+        {
+            return Course::Fails(code);
+        }
+        lane.within.enter(function);
+        let is_own = |outer: FnId| outer.info().library == function.info().library;
+        let amended = slot.amended && !outer.is_some_and(is_own);
+        Course::Made { shot, amended }
+    })?;
+    let (shot, amended) = match course {
+        Course::Unseen => return None,
+        Course::Fails(code) => return Some(code.cast_unsigned().into()),
+        Course::Made { shot, amended } => (shot, amended),
+    };
+    let inside = Inside;
+    // SAFETY: a table has only functions that a hook can pass on.
+    let result = unsafe { hooked.proceed() };
+    drop(inside);
+    if shot.is_none() && !amended {
+        return Some(result);
+    }
+    let code = finish(hooked, result as i32, shot, amended);
+    Some(code.map_or(result, |code| code.cast_unsigned().into()))
+}
+
+/// Gives the code that the call is to return in place of its `status`.
+#[cold]
+fn finish(hooked: &hook::Call, status: i32, shot: Option<Shot>, amended: bool) -> Option<i32> {
+    thread::with(|thread| {
+        if amended && status == 0 {
+            // SAFETY: the call has succeeded.
+            unsafe { nvml::amend(hooked, thread.lane.plan()) };
+        }
+        let call = describe(hooked, &thread.facts);
+        let shot = shot.filter(|shot| faults::can_follow(shot, &call, Some(status)))?;
+        faults::strike(shot, &call)?
+    })?
+}

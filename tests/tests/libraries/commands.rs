@@ -1,0 +1,114 @@
+//! The command line on libraries.
+
+use cufaultinj_tests::*;
+
+use crate::GEMM;
+
+/// `cufaultinj ARGS -- PROGRAM STEPS`.
+fn cli_on(name: &str, args: &[&str], steps: &[&str]) -> Scenario {
+    let scenario = Scenario::of(product("cufaultinj")).args(args).arg("--");
+    scenario.arg(program(name)).args(steps)
+}
+
+fn cli(args: &[&str], steps: &[&str]) -> Scenario {
+    cli_on("library_steps", args, steps)
+}
+
+fn json_of(outcome: &Outcome) -> Value {
+    serde_json::from_slice(&std::fs::read(outcome.folder().join("out.json")).unwrap()).unwrap()
+}
+
+#[test]
+fn a_rule_fires_before_cuda_starts() {
+    standin_only!();
+    for (call, step, code) in [
+        ("nvmlInit", "nvml 0", 9),
+        ("@nvml", "nvml 0", 15),
+        ("cublasCreate", "blas_create", 3),
+        ("@dnn", "dnn_create", 4000),
+    ] {
+        let rule = json!({"call": call}).to_string();
+        let outcome = cli(&["run", "--rule", &rule], &[step]).run();
+        assert_eq!(outcome.expect_success().stdout, format!("{code}\n"));
+    }
+}
+
+#[test]
+fn nvml_shows_a_configs_limit_before_cuda_starts() {
+    standin_only!();
+    let steps = ["nvml 0", "nvml_memory", "get_device"];
+    let scenario = cli(&["run", "--config", "limit.json"], &steps);
+    let outcome = scenario.file("limit.json", r#"{"memoryLimit": "2MiB"}"#);
+    assert!(outcome.run().stdout.contains("[2,2,0,2,0,2,0]"));
+}
+
+#[test]
+fn a_process_that_only_asks_nvml_is_left_out_of_other_faults() {
+    standin_only!();
+    let rule = r#"{"call": "@alloc"}"#;
+    let outcome = cli(&["run", "--rule", rule], &["nvml 0"]).run();
+    outcome.expect_status(1).expect_stderr("in 0 processes");
+}
+
+#[test]
+fn run_says_that_a_library_was_out_of_reach() {
+    standin_only!();
+    for (program, step) in [
+        ("library_steps", "free_null"),
+        ("library_steps", "nvml 0"),
+        ("library_steps_static", "blas_create"),
+    ] {
+        let run = cli_on(program, &["run", "--rule", r#"{"call": "@blas"}"#], &[step]);
+        let outcome = run.run().expect_status(1);
+        outcome.expect_stderr("cuBLAS was never loaded");
+    }
+}
+
+#[test]
+fn trace_counts_each_call_once() {
+    standin_only!();
+    let steps = ["nvml 0", "dnn_create", "dnn_execute", GEMM];
+    let steps = [&["blas_create"], &steps[..]].concat();
+    let outcome = cli(&["trace", "--json", "out.json"], &steps).run();
+    let calls = json_of(&outcome.expect_success())["calls"].take();
+    for (call, group, count) in [
+        ("cudnnBackendExecute", "@dnn", 1),
+        ("cublasSgemm_v2", "@blas", 2),
+        ("nvmlDeviceGetHandleByIndex_v2", "@nvml", 1),
+    ] {
+        let row = json!({"call": call, "group": group, "count": count});
+        assert!(calls.as_array().unwrap().contains(&row), "{calls}");
+    }
+}
+
+#[test]
+fn replay_fails_the_same_calls() {
+    standin_only!();
+    let steps = ["blas_create", "repeat 40 gemm 1 1"];
+    let rule = r#"{"call": "cublasSgemm", "percent": 50, "code": 14}"#;
+    let run = cli(&["run", "--rule", rule, "--events", "e.jsonl"], &steps).run();
+    assert!(run.stdout.contains("14"), "{run:#?}");
+    let events = run.folder().join("e.jsonl");
+    let replay = cli(&["replay", events.to_str().unwrap()], &steps).run();
+    assert_eq!(replay.expect_success().stdout, run.stdout);
+}
+
+#[test]
+fn a_sweep_takes_them_only_when_asked() {
+    standin_only!();
+    let steps = ["or_exit blas_create", "repeat 1 gemm 1 1", "result"];
+    let runs = |options: &[&str]| {
+        let args = [&["sweep", "--json", "out.json"], options].concat();
+        let mut report = json_of(&cli(&args, &steps).run());
+        let text = |run: &Value| format!("{} {} {}", run["call"], run["code"], run["verdict"]);
+        let runs = report["runs"].take();
+        Vec::from_iter(runs.as_array().unwrap().iter().map(text))
+    };
+    let expected = [
+        r#""cublasCreate_v2" "CUBLAS_STATUS_ALLOC_FAILED" "reported""#,
+        r#""cublasSgemm_v2" "CUBLAS_STATUS_EXECUTION_FAILED" "wrong""#,
+    ];
+    assert_eq!(runs(&["--calls", "@blas"]), expected);
+    let usual = runs(&[]);
+    assert!(!usual.is_empty() && !usual.concat().contains("cublas"));
+}
