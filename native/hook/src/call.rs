@@ -43,8 +43,8 @@ pub struct Call<'a> {
     words: *const u64,
 }
 
-/// The most words of arguments that a call may have on the stack, if it is to `proceed`.
-const STACK_WORDS: usize = 26;
+/// The most words of arguments that a call may have, if it is to `proceed`.
+const WORDS: usize = 32;
 
 impl Call<'_> {
     /// The tag of the [`Function`](crate::Function).
@@ -74,16 +74,25 @@ impl Call<'_> {
     /// Makes the call, for a handler that has more to do after it.
     ///
     /// # Safety
-    /// The function must return a word or less, take no vectors, and have at most 26 words of
-    /// arguments on the stack.
+    /// The function must return a word or less, take no vectors, and have at most 32 words of
+    /// arguments.
+    #[inline]
     pub unsafe fn proceed(&self) -> u64 {
-        let mut words = [0; arch::WORD_REGISTERS + STACK_WORDS];
-        // A coroutine's stack may end just above its first call.
         let next_page = self.words.addr().next_multiple_of(PAGE);
-        let count = match (next_page - self.words.addr()) / size_of::<u64>() {
-            left if left < words.len() && !is_readable(next_page) => left,
-            _ => words.len(),
-        };
+        let left = (next_page - self.words.addr()) / size_of::<u64>();
+        // SAFETY: only readable words are read, and the rest is required of the caller.
+        unsafe {
+            // A coroutine's stack may end just above its first call.
+            if left < WORDS && !is_readable(next_page) {
+                let mut words = [0; WORDS];
+                self.words.copy_to_nonoverlapping(words.as_mut_ptr(), left);
+                return self.proceed_with(words.as_ptr());
+            }
+            self.proceed_with(self.words)
+        }
+    }
+
+    unsafe fn proceed_with(&self, words: *const u64) -> u64 {
         let floats = self.saved.floats.map(|[low, _]| f64::from_bits(low));
         macro_rules! call {
             ($($float:literal)*; $($word:literal)*) => {{
@@ -91,13 +100,12 @@ impl Call<'_> {
                     $(call!(@ $float f64),)* $(call!(@ $word u64),)*
                 ) -> u64;
                 let function = std::mem::transmute::<usize, Any>(self.hook.original);
-                function($(floats[$float],)* $(words.get($word).copied().unwrap_or(0),)*)
+                function($(floats[$float],)* $(words.add($word).read(),)*)
             }};
             (@ $index:literal $type:ty) => { $type };
         }
         // SAFETY: these words are readable, and a C function ignores arguments beyond its own.
         unsafe {
-            self.words.copy_to_nonoverlapping(words.as_mut_ptr(), count);
             call!(0 1 2 3 4 5 6 7;
                 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
         }

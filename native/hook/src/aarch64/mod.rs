@@ -12,8 +12,6 @@ use crate::call::dispatch;
 /// As much of an instruction as one store changes.
 pub type Head = [u8; 4];
 
-pub const WORD_REGISTERS: usize = 8;
-
 /// The start of what `enter` has saved.
 #[repr(C)]
 pub struct Saved {

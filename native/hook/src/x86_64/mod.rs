@@ -12,8 +12,6 @@ use crate::call::dispatch;
 /// As much of an instruction as one store changes.
 pub type Head = [u8; 2];
 
-pub const WORD_REGISTERS: usize = 6;
-
 /// The start of what `enter` has saved.
 #[repr(C)]
 pub struct Saved {
