@@ -1,6 +1,6 @@
 """Fails each function of the libraries' tables in NVIDIA's own files. It needs no GPU.
 
-Usage: every_library_row.py FOLDER_OF_CUFAULTINJ LIBRARY...
+Usage: every_row.py FOLDER_OF_CUFAULTINJ LIBRARY...
 
 A failed call is not made, so zeros do as its arguments. Each library is loaded after its rule;
 with --first, before.
