@@ -3,7 +3,9 @@
 import gc
 import operator
 import os
+import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -129,6 +131,8 @@ class Loop:
             if isinstance(error, KeyboardInterrupt):
                 raise
             run.fail(error)
+        if os.getpid() != self._pid:
+            _leave_fork(SystemExit())
 
     def _outcome(self, run: Run, learning: bool) -> dict[str, Any]:
         """Lets go of the exception, whose traceback holds the body's objects."""
@@ -151,5 +155,8 @@ class Loop:
 
 def _leave_fork(error: BaseException) -> None:
     """A process that the body has forked must not go on with the sweep, or tidy it up."""
+    if not isinstance(error, SystemExit):
+        traceback.print_exception(error)
+    sys.stdout.flush()
     status = error.code if isinstance(error, SystemExit) else 1
     os._exit(status if isinstance(status, int) else int(status is not None))

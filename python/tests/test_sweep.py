@@ -243,12 +243,14 @@ def test_a_real_exception_that_the_body_never_waits_for_is_collected(script):
     )
 
 
-def test_a_child_that_the_body_forks_does_not_go_on_with_the_sweep(script):
-    printed = script("""
+@pytest.mark.parametrize("leave", ["sys.exit(3)", "return", "raise OSError"])
+def test_a_child_that_the_body_forks_does_not_go_on_with_the_sweep(script, leave):
+    printed = script(f"""
         import os, sys, cuda, cufaultinj
 
         def body():
-            child = os.fork() or sys.exit(3)
+            if not (child := os.fork()):
+                {leave}
             cuda.free(cuda.alloc(256))
             return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 
