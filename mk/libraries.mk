@@ -1,8 +1,8 @@
-# The stand-in cuBLAS and cuDNN, and the program that uses them. Their sonames are not NVIDIA's, so
+# The stand-in cuBLAS, cuDNN and NCCL, and the program that uses them. Their sonames are not NVIDIA's, so
 # that a real PyTorch on the stand-in driver still finds its own.
 STANDIN ?= build/standin
 
-standin: $(addprefix $(STANDIN)/,lib/libcudnn.so.9.0 bin/library_steps bin/library_steps_static)
+standin: $(addprefix $(STANDIN)/,lib/libcudnn.so.9.0 lib/libnccl.so.0 bin/library_steps bin/library_steps_static)
 
 $(STANDIN)/obj/libraries/%.o: tests/standin/libraries/%.c $(wildcard tests/standin/include/*.h)
 	@mkdir -p $(@D)
@@ -19,6 +19,9 @@ $(STANDIN)/lib/libcudnn_graph.so.9.0: $(STANDIN)/obj/libraries/cudnn_graph.o $(S
 
 $(STANDIN)/lib/libcudnn.so.9.0: $(STANDIN)/obj/libraries/cudnn.o | $(STANDIN)/lib/libcudnn_graph.so.9.0
 	$(STANDIN_SHARED) -ldl
+
+$(STANDIN)/lib/libnccl.so.0: $(STANDIN)/obj/libraries/nccl.o $(STANDIN)/lib/libcuda.so.1
+	$(STANDIN_SHARED)
 
 LIBRARY_STEPS := tests/libraries/library_steps.c $(wildcard tests/scenarios/steps/*.h) \
   $(addprefix $(STANDIN)/lib/,libcuda.so.1 libcudart.a)

@@ -65,6 +65,7 @@ class Event(Record):
     path: str | None
     stack: list[dict[str, Any]] | None
     flipped: list[int] | None
+    element: int | None
     label: str | None
     spec: dict[str, Any] | None
 

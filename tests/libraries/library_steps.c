@@ -21,7 +21,7 @@
 #define NVML(name) ((int (*)())find_function(open_library("libnvidia-ml.so.1"), "nvml" #name))
 
 enum { MOST = 16 };
-static const float one = 1;
+static const float one = 1, zero = 0;
 static float ones[MOST * MOST] = {1}, result[MOST * MOST];
 static cublasHandle_t blas;
 static cudnnHandle_t dnn;
@@ -40,6 +40,19 @@ STEP(blas_stream) { return BLAS(cublasSetStream_v2)(blas, stream); }
 STEP(gemm) {
   int m = next_number(&rest), n = next_number(&rest);
   return BLAS(cublasSgemm_v2)(blas, 0, 0, m, n, 1, &one, ones, MOST, ones, 1, &one, result, MOST);
+}
+
+/* Three products of 2 rows and 4 columns, with gaps between the columns and between the matrices.
+ * They come 50 ms late. Answers the positions of the NaNs in `result`. */
+STEP(batched_gemm) {
+  TRY(run((char *)"hold 50"));
+  TRY(BLAS(cublasSgemmStridedBatched)(blas, 0, 0, 2, 4, 1, &one, ones, 2, 0, ones, 1, 0, &zero,
+                                      result, 5, 30, 3));
+  TRY(cudaDeviceSynchronize());
+  ANSWER("[");
+  for (int i = 0, found = 0; i < MOST * MOST; i++)
+    if (result[i] != result[i]) ANSWER("%s%d", found++ ? "," : "", i);
+  return ANSWER("]");
 }
 
 /* or_exit STEP */

@@ -52,6 +52,8 @@ pub struct Event {
     pub stack: Vec<Frame>,
     /// The flipped bits: 8 times the byte's offset in the destination, plus the bit's number.
     pub flipped: Option<Vec<u64>>,
+    /// The one that got the rule's `value`, counted from 0 in the order of memory, without gaps.
+    pub element: Option<u64>,
     /// Under the command line: which process of the run this was, the same in every run.
     pub process: Option<String>,
     pub executor: Option<String>,

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::rc::Rc;
 
+use cufaultinj_core::catalogue::library_row::Element;
 use cufaultinj_core::catalogue::{Api, FnId};
 use cufaultinj_core::engine::Thread;
 use cufaultinj_core::{Call, Name};
@@ -67,8 +68,15 @@ impl Call for CudaCall<'_> {
         }
     }
 
-    fn is_linear(&self) -> bool {
+    fn is_corruptible(&self) -> bool {
+        if self.function().info().has_output() {
+            return self.params.output().is_some();
+        }
         !self.params.is_plane() || !self.params.destinations().is_empty()
+    }
+
+    fn writes_floats(&self) -> bool {
+        (self.params.output()).is_some_and(|it| !matches!(it.element, Element::Integer { .. }))
     }
 
     fn capturing(&self) -> bool {

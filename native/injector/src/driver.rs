@@ -39,6 +39,7 @@ functions! {
         cuLaunchHostFunc(Handle, extern "C" fn(*mut c_void), *mut c_void);
         cuPointerGetAttribute(*mut u32, u32, u64);
         cuMemcpyAsync(u64, u64, usize, Handle);
+        cuMemsetD8Async(u64, u8, usize, Handle);
         cuMemHostRegister_v2(*mut u8, usize, u32);
         cuMemHostGetDevicePointer_v2(*mut u64, *mut u8, u32);
     }
@@ -84,6 +85,27 @@ pub fn check(status: i32) -> Result<(), i32> {
 pub fn fetch<T: Default>(call: impl FnOnce(*mut T) -> i32) -> Result<T, i32> {
     let mut value = T::default();
     check(call(&mut value)).map(|()| value)
+}
+
+/// Runs `work` relaxed, in the context of the program's `stream`. The caller need not have one.
+pub fn on_stream(
+    stream: Handle,
+    work: impl FnOnce(&Driver, Handle) -> Result<(), i32>,
+) -> Result<(), i32> {
+    const NOT_INITIALIZED: i32 = 3;
+    let driver = driver().map_err(|_| NOT_INITIALIZED)?;
+    let current = driver.context();
+    // SAFETY: the program is passing the same stream on, and the thread gets its context back.
+    driver.relaxed(|| unsafe {
+        let context = fetch(|out| (driver.cuStreamGetCtx)(stream, out))?;
+        if context == current {
+            return work(driver, context);
+        }
+        check((driver.cuCtxSetCurrent)(context))?;
+        let result = work(driver, context);
+        (driver.cuCtxSetCurrent)(current);
+        result
+    })
 }
 
 impl Driver {
@@ -170,26 +192,6 @@ impl Driver {
             exchange();
         }
         result
-    }
-
-    /// Runs `work` relaxed, in the context of the program's `stream`. The caller need not have one.
-    pub fn on_stream(
-        &self,
-        stream: Handle,
-        work: impl FnOnce(Handle) -> Result<(), i32>,
-    ) -> Result<(), i32> {
-        let current = self.context();
-        // SAFETY: the program is passing the same stream on, and the thread gets its context back.
-        self.relaxed(|| unsafe {
-            let context = fetch(|out| (self.cuStreamGetCtx)(stream, out))?;
-            if context == current {
-                return work(context);
-            }
-            check((self.cuCtxSetCurrent)(context))?;
-            let result = work(context);
-            (self.cuCtxSetCurrent)(current);
-            result
-        })
     }
 
     /// Lets the GPU reach our memory. That ends with the context, so it is asked before each use.

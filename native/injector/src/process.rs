@@ -151,7 +151,7 @@ impl Host for Process {
     fn settle(&self, plan: &Plan) {
         faults::hold::follow_rules();
         cufile::CUFILE.settle(plan);
-        library::LIBRARIES.settle(plan);
+        library::settle(plan);
         cuda::settle(plan);
     }
 

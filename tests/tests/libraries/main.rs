@@ -2,6 +2,7 @@
 
 mod calls;
 mod commands;
+mod nans;
 mod nvml;
 
 use cufaultinj_tests::*;

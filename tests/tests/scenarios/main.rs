@@ -14,6 +14,7 @@ mod filters;
 mod holds;
 mod inventory;
 mod memory_limit;
+mod nccl;
 mod nvidia;
 mod observing;
 mod reload;

@@ -37,6 +37,13 @@ fn a_sweep_that_injects_nothing_is_inconclusive() {
 }
 
 #[test]
+fn a_run_that_is_held_without_end_is_hung_and_then_let_go() {
+    let outcome = sweep(r#"{"rule": {"call": "@alloc", "fault": "delay"}, "timeout": 0.5}"#);
+    assert!(outcome.stdout.starts_with("outcome 1\n"), "{outcome:#?}");
+    assert!(outcome.stdout.contains("hung"), "{outcome:#?}");
+}
+
+#[test]
 fn bad_options_are_refused() {
     for (options, why) in [
         ("[]", "must be a JSON object"),

@@ -16,6 +16,7 @@ pub struct Injection {
     pub n: u64,
     pub bytes: Option<u64>,
     pub flipped: Option<Box<[u64]>>,
+    pub element: Option<u64>,
 }
 
 /// The part that many injections have in common.

@@ -6,6 +6,7 @@ const CUDA: &str = include_str!("data/cuda_codes.txt");
 const ERRNO: &str = include_str!("data/errno_codes.txt");
 
 pub const ECC_UNCORRECTABLE: i32 = 214;
+pub const NCCL_REMOTE_ERROR: Code = Code::Of(Library::NCCL, 6);
 pub(super) const UNKNOWN: i32 = 999;
 
 /// A failure that a call can be given. The runtime and the driver share their numbers.

@@ -110,6 +110,8 @@ impl Table {
 impl Library {
     /// It has interceptors of its own, and reports errno values too.
     pub const CUFILE: Library = Library(0);
+    /// Its faults outlast their calls.
+    pub const NCCL: Library = Library(1);
 
     pub fn all() -> impl Iterator<Item = Library> + Clone {
         (0..TEXTS.len() as u8).map(Library)

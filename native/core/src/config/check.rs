@@ -23,6 +23,15 @@ const DEVICE: Need = (Function::is_on_device, "calls that work on a device");
 const STREAM: Need = (Function::has_stream, "calls that use a stream");
 const GROUP: Need = (|f| f.group.is_some(), "calls in a group");
 const SIZE: Need = (Function::has_bytes, "calls that have a size");
+const ELEMENTS: Need = (
+    Function::has_output,
+    "matrix products and collectives, whose elements have a known type",
+);
+
+fn can_lose_its_link(function: &Function) -> bool {
+    function.library == Some(Library::NCCL)
+        && (function.has_stream() || function.name == "ncclCommGetAsyncError")
+}
 
 impl RuleSpec {
     /// Checks the rule, and returns the functions at which it can match.
@@ -201,6 +210,7 @@ impl RuleSpec {
             ),
             ("\"millis\"", self.millis.is_some(), waits),
             ("\"bits\"", self.bits.is_some(), fault == Fault::Corrupt),
+            ("\"value\"", self.value.is_some(), fault == Fault::Corrupt),
             ("\"bytes\"", self.bytes.is_some(), fault == Fault::Short),
             (
                 "\"when\": \"after\"",
@@ -218,7 +228,9 @@ impl RuleSpec {
                 format!("{key} does not go with the fault \"{fault}\"")
             })?;
         }
-        Ok(())
+        require(self.bits.is_none() || self.value.is_none(), || {
+            "give either \"bits\" or \"value\"".into()
+        })
     }
 
     fn applicable_calls(&self) -> Result<FnSet, String> {
@@ -235,13 +247,13 @@ impl RuleSpec {
         let fault: Option<Need> = match self.fault {
             Fault::Error => Some((|f| f.returns_status, "calls that return a status")),
             Fault::Sticky => Some((
-                |f| f.is_cuda() && f.returns_status,
-                "CUDA calls with a status",
+                |f| (f.is_cuda() && f.returns_status) || can_lose_its_link(f),
+                "CUDA calls with a status, NCCL's collectives and ncclCommGetAsyncError",
             )),
             Fault::Stall => Some(STREAM),
             Fault::Corrupt => Some((
-                Function::is_linear_copy,
-                "linear copies and cuFile transfers",
+                |f| f.is_linear_copy() || f.has_output(),
+                "linear copies, cuFile transfers, matrix products and collectives",
             )),
             Fault::Short => Some((Function::is_transfer, "cuFile reads and writes")),
             Fault::Delay | Fault::Kill => None,
@@ -249,8 +261,9 @@ impl RuleSpec {
                 Some(CUDA)
             }
         };
-        let needs: [(&str, Option<Need>); 8] = [
+        let needs: [(&str, Option<Need>); 9] = [
             (&self.fault.to_string(), fault),
+            ("value", self.value.map(|_| ELEMENTS)),
             ("burstAnywhere", self.burst_anywhere.then_some(GROUP)),
             (
                 "kernel",

@@ -20,7 +20,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 pub use self::outline::Outline;
 pub use self::pattern::{Pattern, select};
 use self::rule::{Checked, is_default};
-pub use self::rule::{Fault, MAX_BITS, MAX_MILLIS, RuleSpec, When};
+pub use self::rule::{Fault, MAX_BITS, MAX_MILLIS, Planted, RuleSpec, When};
 pub use self::schema::schema;
 pub use self::values::{LogLevel, Size};
 use crate::catalogue::library_row::Report;

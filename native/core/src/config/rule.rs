@@ -32,13 +32,14 @@ pub enum Fault {
     IllegalAddress,
     /// A real misaligned address, 716. The context is dead afterwards.
     MisalignedAddress,
-    /// Every call that needs the device returns `code` until the rule is removed.
+    /// Every call that needs the device returns `code` until the rule is removed. On NCCL, one
+    /// communicator reports it until it is aborted.
     Sticky,
     /// The calling thread waits.
     Delay,
     /// The call's stream waits; the caller goes on.
     Stall,
-    /// A copy or cuFile transfer succeeds with `bits` flipped in its destination.
+    /// A copy, transfer, product or collective succeeds with `bits` flipped in its destination, or with a `value` there.
     Corrupt,
     /// A cuFile transfer moves only `bytes`.
     Short,
@@ -63,6 +64,13 @@ impl std::fmt::Display for Fault {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.serialize(f)
     }
+}
+
+/// What `corrupt` puts into one element.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Planted {
+    Nan,
 }
 
 /// Whether the fault comes before the real call or after it.
@@ -110,6 +118,8 @@ pub struct RuleSpec {
     /// For `corrupt`: how many bits to flip. Default: 1.
     #[schemars(range(min = 1, max = MAX_BITS))]
     pub bits: Option<u64>,
+    /// For `corrupt`, in place of `bits`: what one element of a product or collective becomes.
+    pub value: Option<Planted>,
     /// For `short`: how much the transfer moves. Default: half.
     pub bytes: Option<Size>,
 
@@ -231,7 +241,7 @@ impl RuleSpec {
         if self.percent != Some(0.0) {
             self.may_not_fire.take_if(|may| !*may);
         }
-        if self.fault == Fault::Corrupt {
+        if self.fault == Fault::Corrupt && self.value.is_none() {
             self.bits.get_or_insert(1);
         }
         if self.fault.exception_code().is_some() && self.matches.is_none() {

@@ -29,6 +29,7 @@ impl Anywhere {
             code: spec.code,
             millis: spec.millis,
             bits: spec.bits,
+            value: spec.value,
             bytes: spec.bytes,
             ..RuleSpec::default()
         };

@@ -35,9 +35,14 @@ pub trait Call {
         None
     }
 
-    /// For a function that can be a linear copy: whether this call is one.
-    fn is_linear(&self) -> bool {
+    /// For a function that `corrupt` can reach: whether this call has a destination for it.
+    fn is_corruptible(&self) -> bool {
         true
+    }
+
+    /// Whether its destination holds numbers of a type that has a NaN.
+    fn writes_floats(&self) -> bool {
+        false
     }
 
     /// Whether the call's stream is being captured into a graph.

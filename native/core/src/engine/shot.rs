@@ -12,7 +12,7 @@ use super::rule::{Origin, Rule};
 use super::tally::Tally;
 use super::{Call, Engine, Plan, Thread, lock};
 use crate::catalogue::FnId;
-use crate::catalogue::codes::{Code, ECC_UNCORRECTABLE};
+use crate::catalogue::codes::{Code, ECC_UNCORRECTABLE, NCCL_REMOTE_ERROR};
 use crate::{Event, Fault, RuleSpec};
 
 /// One injection, held against the rule's budget. Dropped without `commit`, it goes back.
@@ -72,29 +72,48 @@ impl Shot {
             Fault::Error => spec
                 .code
                 .or_else(|| Some(self.0.function.info().default_code())),
-            Fault::Sticky => spec.code.or(Some(Code::Cuda(ECC_UNCORRECTABLE))),
+            Fault::Sticky if self.0.function.info().is_cuda() => {
+                spec.code.or(Some(Code::Cuda(ECC_UNCORRECTABLE)))
+            }
+            Fault::Sticky => spec.code.or(Some(NCCL_REMOTE_ERROR)),
             fault => fault.exception_code().map(Code::Cuda),
         }
     }
 
-    /// The bits that `corrupt` flips in a destination of this size, as sorted bit offsets.
-    pub fn bits(&self, bytes: u64) -> Vec<u64> {
+    /// `count` different numbers below `all`, sorted. A replay draws the same.
+    fn draw(&self, count: u64, all: u64) -> Vec<u64> {
         let Inner {
             plan, rule, turn, ..
         } = &*self.0;
         let mut random = Xoshiro256PlusPlus::seed_from_u64(rule.trigger.draw(plan.seed, turn.n));
-        let all = bytes.saturating_mul(8);
-        let wanted = rule.spec.bits.unwrap_or(1).min(all);
-        let chosen = rand::seq::index::sample(&mut random, all as usize, wanted as usize);
-        let mut bits: Vec<_> = chosen.iter().map(|bit| bit as u64).collect();
-        bits.sort_unstable();
-        bits
+        let chosen = rand::seq::index::sample(&mut random, all as usize, count.min(all) as usize);
+        let mut numbers: Vec<_> = chosen.iter().map(|number| number as u64).collect();
+        numbers.sort_unstable();
+        numbers
+    }
+
+    /// As `commit`, for `corrupt` on a destination of this size. Gives the sorted offsets of the
+    /// bits to flip.
+    pub fn commit_bits(&mut self, call: &impl Call, bytes: u64) -> Option<Vec<u64>> {
+        let bits = self.draw(self.spec().bits.unwrap_or(1), bytes.saturating_mul(8));
+        let note = |event: &mut Event| event.flipped = Some(bits.clone());
+        (!bits.is_empty() && self.commit_with(call, note)).then_some(bits)
+    }
+
+    /// The same for a destination with this many elements. Gives the one that gets the `value`.
+    pub fn commit_element(&mut self, call: &impl Call, elements: u64) -> Option<u64> {
+        let element = self.draw(1, elements).pop()?;
+        (self.commit_with(call, |event| event.element = Some(element))).then_some(element)
     }
 
     /// Counts the injection and records its event. The fault must follow if and only if this
     /// returns true: the rule may be gone by now, or Spark's driver may refuse.
     #[must_use]
-    pub fn commit(&mut self, call: &impl Call, flipped: Option<Vec<u64>>) -> bool {
+    pub fn commit(&mut self, call: &impl Call) -> bool {
+        self.commit_with(call, |_| {})
+    }
+
+    fn commit_with(&mut self, call: &impl Call, note: impl FnOnce(&mut Event)) -> bool {
         let Inner { engine, rule, .. } = &*self.0;
         if rule.tally.retired.load(Relaxed) {
             return false;
@@ -108,7 +127,8 @@ impl Shot {
         if self.0.turn.in_burst <= Some(1) && engine.gate.get().is_some_and(|open| !open()) {
             return false;
         }
-        let event = self.event(call, flipped);
+        let mut event = self.event(call);
+        note(&mut event);
         if let Origin::Driver(id) = rule.origin
             && !engine.claim(rule, id, &event)
         {
@@ -156,7 +176,7 @@ impl Shot {
         }
     }
 
-    fn event(&self, call: &impl Call, flipped: Option<Vec<u64>>) -> Event {
+    fn event(&self, call: &impl Call) -> Event {
         let Inner {
             engine,
             plan,
@@ -181,7 +201,6 @@ impl Shot {
             device: call.device(),
             path: call.path().map(str::to_owned),
             stack: cufaultinj_stack::java::nearest_frames(),
-            flipped,
             process: engine.process.get().cloned(),
             executor: plan.settings.role.executor().map(str::to_owned),
             task: call.thread().task(),

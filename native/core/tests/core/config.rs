@@ -113,6 +113,24 @@ fn a_rule_that_cannot_work_is_refused_with_the_reason() {
             r#""call": "*", "fault": "delay", "millis": 31536000001"#,
             "at most 31536000000",
         ),
+        (
+            r#""call": "@copy", "fault": "corrupt", "value": "nan""#,
+            "known type",
+        ),
+        (
+            r#""call": "@blas", "fault": "corrupt", "value": "inf""#,
+            "unknown value",
+        ),
+        (
+            r#""call": "@blas", "fault": "corrupt", "value": "nan", "bits": 1"#,
+            "either",
+        ),
+        (r#""call": "@blas", "value": "nan""#, "does not go with"),
+        (r#""call": "ncclSend", "fault": "corrupt""#, "collectives"),
+        (
+            r#""call": "ncclCommAbort", "fault": "sticky""#,
+            "NCCL's collectives",
+        ),
         (r#""call": "*", "millis": 5"#, "does not go with"),
         (
             r#""call": "@copy", "fault": "corrupt", "capturing": true"#,

@@ -67,7 +67,7 @@ fn a_shot_that_is_dropped_or_retracted_goes_back_to_the_budget() {
     let (mut lane, call) = (Lane::new(engine), Fake(id("cuMemAlloc_v2"), 1));
     drop(lane.decide(&call, None, true).unwrap());
     let mut shot = lane.decide(&call, None, true).unwrap();
-    assert!(shot.commit(&call, None));
+    assert!(shot.commit(&call));
     shot.retract();
     assert_eq!((engine.injected(), engine.events().len()), (0, 0));
     assert_eq!(hits(engine, 3), [1]);

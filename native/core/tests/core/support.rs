@@ -82,8 +82,7 @@ impl Call for Fake {
 pub fn call_under(lane: &mut Lane, call: &Fake, above: Option<Above>) -> Option<String> {
     lane.refresh();
     let mut shot = lane.decide(call, above, true)?;
-    shot.commit(call, None)
-        .then(|| shot.spec().name.clone().unwrap())
+    shot.commit(call).then(|| shot.spec().name.clone().unwrap())
 }
 
 /// Makes `calls` allocations on one thread, and gives those that were hit, counted from 1.

@@ -40,7 +40,7 @@ pub fn begin(request: &Request, read_from: Option<i64>, may_fire: bool) -> Optio
             let left = read_from.and_then(|offset| left_in(request.file, offset));
             let whole = request.bytes?.min(left.unwrap_or(u64::MAX));
             let part = shot.spec().bytes.map_or(whole.div_ceil(2), |bytes| bytes.0);
-            return (part < whole && shot.commit(call, None)).then_some(Action::Shorten(part));
+            return (part < whole && shot.commit(call)).then_some(Action::Shorten(part));
         }
         if !faults::comes_first(&shot) {
             return Some(Action::Follow(shot));
@@ -107,10 +107,7 @@ unsafe fn corrupt(
     destination: Destination,
     moved: u64,
 ) -> Option<()> {
-    let bits = shot.bits(moved);
-    if bits.is_empty() || !shot.commit(call, Some(bits.clone())) {
-        return None;
-    }
+    let bits = shot.commit_bits(call, moved)?;
     let flipped = match destination {
         // SAFETY: as for `finish`.
         Destination::Memory(runs) => unsafe { flip_in_memory(runs, &bits) },

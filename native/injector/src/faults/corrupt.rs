@@ -15,10 +15,10 @@ pub(super) fn strike(mut shot: Shot, call: &CudaCall) -> bool {
         return false;
     };
     let destinations = params.destinations();
-    let bits = shot.bits(destinations.iter().map(|(_, length)| length).sum());
-    if bits.is_empty() || !shot.commit(call, Some(bits.clone())) {
+    let bytes = destinations.iter().map(|(_, length)| length).sum();
+    let Some(bits) = shot.commit_bits(call, bytes) else {
         return false;
-    }
+    };
     // SAFETY: the copy that has just succeeded writes to these destinations.
     let flipped = unsafe { flip(driver, &destinations, &bits, stream, params.is_async()) };
     super::confirm(shot, flipped)
@@ -36,10 +36,36 @@ pub unsafe fn flip(
     stream: Handle,
     is_async: bool,
 ) -> Result<(), i32> {
+    let address = |mut offset: u64| {
+        ranges.iter().find_map(|&(start, length)| {
+            let here = (offset < length).then(|| start + offset);
+            offset = offset.saturating_sub(length);
+            here
+        })
+    };
+    let flips = by_byte(bits).filter_map(|(offset, mask)| Some((address(offset)?, mask)));
+    // SAFETY: as required of the caller.
+    unsafe { flip_bytes(driver, flips, stream, is_async) }
+}
+
+/// The offset of each byte that the sorted `bits` touch, with its bits.
+pub(super) fn by_byte(bits: &[u64]) -> impl Iterator<Item = (u64, u8)> {
+    let mask = |bits: &[u64]| bits.iter().fold(0, |mask, bit| mask | 1 << (bit % 8));
+    (bits.chunk_by(|a, b| a / 8 == b / 8)).map(move |bits| (bits[0] / 8, mask(bits)))
+}
+
+/// # Safety
+/// As for [`flip`].
+pub(super) unsafe fn flip_bytes(
+    driver: &Driver,
+    flips: impl IntoIterator<Item = Flip>,
+    stream: Handle,
+    is_async: bool,
+) -> Result<(), i32> {
     const MEMORY_TYPE: u32 = 2;
     const HOST: u32 = 1;
     let (mut pinned, mut device, mut pageable) = (Vec::new(), Vec::new(), Vec::new());
-    for flip in locate(ranges, bits) {
+    for flip in flips {
         // SAFETY: `fetch` passes a valid pointer, and the driver only looks the address up.
         match fetch(|kind| unsafe { (driver.cuPointerGetAttribute)(kind, MEMORY_TYPE, flip.0) }) {
             Ok(HOST) => pinned.push(flip),
@@ -64,22 +90,6 @@ pub unsafe fn flip(
         }
         Ok(())
     })
-}
-
-/// One flip for each byte that `bits` touch.
-fn locate(ranges: &[(u64, u64)], bits: &[u64]) -> Vec<Flip> {
-    let address = |mut offset: u64| {
-        ranges.iter().find_map(|&(start, length)| {
-            let here = (offset < length).then(|| start + offset);
-            offset = offset.saturating_sub(length);
-            here
-        })
-    };
-    let mask = |bits: &[u64]| bits.iter().fold(0, |mask, bit| mask | 1 << (bit % 8));
-    let bytes = bits.chunk_by(|a, b| a / 8 == b / 8);
-    bytes
-        .filter_map(|bits| Some((address(bits[0] / 8)?, mask(bits))))
-        .collect()
 }
 
 unsafe fn flip_on_host(flips: &[Flip]) {

@@ -70,7 +70,7 @@ pub(super) fn strike(mut shot: Shot, call: &CudaCall) -> Option<i32> {
             }
             return None;
         }
-        if !shot.commit(call, None) {
+        if !shot.commit(call) {
             return None;
         }
         let status = launch.run().err().unwrap_or(0);

@@ -3,11 +3,14 @@
 pub mod corrupt;
 pub mod exception;
 pub mod hold;
+mod output;
+mod queued;
 pub mod stall;
 
 use cufaultinj_core::catalogue::Api;
 use cufaultinj_core::{Call, Fault, Shot, When};
 
+pub use self::queued::Queued;
 use crate::call::CudaCall;
 use crate::thread::NoCancel;
 
@@ -19,11 +22,11 @@ pub fn comes_first(shot: &Shot) -> bool {
     shot.spec().when == When::Before && shot.spec().fault != Fault::Corrupt
 }
 
-/// Whether the fault can act on a call that has ended with `status`. Only a copy that the driver
-/// has made can be corrupted.
+/// Whether the fault can act on a call that has ended with `status`. Only what the driver or a
+/// library has written can be corrupted.
 pub fn can_follow(shot: &Shot, call: &CudaCall, status: Option<i32>) -> bool {
     shot.spec().fault != Fault::Corrupt
-        || (status == Some(0) && call.function().api() == Api::Driver)
+        || (status == Some(0) && call.function().api() != Api::Runtime)
 }
 
 /// Injects a fault into a CUDA call.
@@ -34,15 +37,20 @@ pub fn strike(shot: Shot, call: &CudaCall) -> Outcome {
             let before = shot.spec().when == When::Before;
             exception::strike(shot, call).map(|code| before.then_some(code))
         }
-        Fault::Stall => stall::strike(shot, call, call.params.stream()?, 0).then_some(None),
-        Fault::Corrupt => corrupt::strike(shot, call).then_some(None),
+        Fault::Corrupt if call.function().api() == Api::Driver => {
+            corrupt::strike(shot, call).then_some(None)
+        }
+        Fault::Stall | Fault::Corrupt => {
+            let queued = Queued::commit(shot, call, call.params.output())?;
+            queued.carry_out().then_some(None)
+        }
         _ => strike_on_host(shot, call),
     }
 }
 
 /// Injects a fault that needs no GPU into a call of any API.
 pub fn strike_on_host(mut shot: Shot, call: &impl Call) -> Outcome {
-    if !shot.commit(call, None) {
+    if !shot.commit(call) {
         return None;
     }
     let code = shot.code().map(|code| code.number());

@@ -3,10 +3,10 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use cufaultinj_core::{Call, Shot};
+use cufaultinj_core::Shot;
 
 use super::hold::{self, BLOCK_BYTES, Gate};
-use crate::driver::{Driver, Handle, check, driver, fetch};
+use crate::driver::{self, Driver, Handle, check, fetch};
 use crate::thread;
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
@@ -16,30 +16,24 @@ extern "C" fn end_stalls() {
     hold::open_all();
 }
 
-/// Holds the stream until the rule or its time ends, or `hold::open_for` names the `owner`.
-pub fn strike(mut shot: Shot, call: &impl Call, stream: Handle, owner: Handle) -> bool {
-    if IS_EXITING.load(SeqCst) || !shot.commit(call, None) {
-        return false;
-    }
-    let held = hold_stream(&shot, stream, owner);
-    super::confirm(shot, held)
+/// From then on no stream is held.
+pub(super) fn is_exiting() -> bool {
+    IS_EXITING.load(SeqCst)
 }
 
-/// The same for a shot that has been committed.
+/// Holds the stream until the rule or its time ends, or `hold::open_for` names the `owner`.
 pub fn hold_stream(shot: &Shot, stream: Handle, owner: Handle) -> Result<(), i32> {
     const OUT_OF_MEMORY: i32 = 2;
-    const NOT_INITIALIZED: i32 = 3;
     static AT_EXIT: Once = Once::new();
-    let driver = driver().map_err(|_| NOT_INITIALIZED)?;
-    // Registered after CUDA's own handlers, so it runs before them: they would wait for the stream.
+    // It runs before the handlers and destructors that there are by now, which may wait for the device.
     AT_EXIT.call_once(|| {
         // SAFETY: the handler is never unloaded.
         unsafe { libc::atexit(end_stalls) };
     });
-    driver.on_stream(stream, |context| {
+    driver::on_stream(stream, |driver, context| {
         let gate = Gate::close(context, shot.term(), owner).map_err(|_| OUT_OF_MEMORY)?;
         let held = enqueue(driver, shot, gate, stream);
-        if held.is_err() || IS_EXITING.load(SeqCst) {
+        if held.is_err() || is_exiting() {
             gate.open();
         }
         held

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cufaultinj_core::job::{CONFIG_VARIABLE, FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
-use cufaultinj_core::job::{NUMBERS_FILE, RANK_VARIABLES, STDERR_PIPE, process_name};
+use cufaultinj_core::job::{NUMBERS_FILE, STDERR_PIPE, process_name};
 use cufaultinj_core::{Engine, Error};
 use cufaultinj_guest::{accept_standard_error, without_signals};
 
@@ -128,10 +128,7 @@ fn seat(folder: &Path, engine: &Engine) -> Option<(usize, String)> {
 }
 
 fn take_seat(folder: &Path) -> io::Result<(usize, String)> {
-    let rank = RANK_VARIABLES
-        .into_iter()
-        .find_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
-        .filter(|(_, value)| value.parse::<u32>().is_ok());
+    let rank = cufaultinj_core::rank::own().map(|(name, rank)| (name.to_owned(), rank.to_string()));
     let value = rank.as_ref().map(|(_, value)| &**value);
     let earlier = take_number(&folder.join(format!("rank{}", value.unwrap_or_default())))?;
     let process = Process {

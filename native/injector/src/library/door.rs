@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use cufaultinj_core::catalogue::{FnId, Library};
 use cufaultinj_stack::keeping_errno;
 
+use super::nccl::NCCL;
 use super::{LIBRARIES, is_ours};
 use crate::hooks;
 
@@ -21,8 +22,10 @@ static UNUSED: AtomicU64 = AtomicU64::new(0);
 /// Has `start` called at the first use of each library, and again in a forked child.
 pub fn watch_from_the_start(start: fn(Library)) {
     extern "C" fn shut() {
-        let ours = Library::all().filter(|&library| is_ours(library));
-        UNUSED.store(ours.map(|library| 1 << library.index()).sum(), Release);
+        UNUSED.store(
+            Library::all().map(|library| 1 << library.index()).sum(),
+            Release,
+        );
     }
     START.get_or_init(|| start);
     shut();
@@ -30,6 +33,7 @@ pub fn watch_from_the_start(start: fn(Library)) {
     unsafe { libc::pthread_atfork(None, None, Some(shut)) };
     let ours = Library::all().filter(|&library| is_ours(library));
     LIBRARIES.watch_from_the_start(ours.flat_map(hooks::doors));
+    NCCL.watch_from_the_start(hooks::doors(Library::NCCL));
 }
 
 #[inline]

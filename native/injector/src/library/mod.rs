@@ -2,13 +2,14 @@
 //! not made. Any other is made outside `thread::with`, so that rules see the calls made inside.
 
 mod door;
+mod nccl;
 mod nvml;
 
 use std::sync::LazyLock;
 
 use cufaultinj_core::catalogue::{FnId, Library};
-use cufaultinj_core::engine::Plan;
-use cufaultinj_core::{Error, Shot};
+use cufaultinj_core::engine::{Lane, Plan};
+use cufaultinj_core::{Call, Error, Shot};
 use cufaultinj_hook as hook;
 use cufaultinj_stack::{Image, Listing};
 
@@ -20,28 +21,29 @@ use crate::params::Params;
 use crate::thread::Facts;
 use crate::{faults, observe, thread};
 
-pub static LIBRARIES: Hooked = Hooked::new(
+static LIBRARIES: Hooked = Hooked::new(
     "a library",
     |id| id.info().library.is_some_and(is_ours),
     hook::Library {
-        find,
+        find: |image| find(image, is_ours),
         handler: intercept,
     },
     LazyLock::new(Vec::new),
 );
 
 fn is_ours(library: Library) -> bool {
-    library != Library::CUFILE
+    library != Library::CUFILE && library != Library::NCCL
 }
 
-fn find(image: &Image) -> Option<Listing> {
-    let library = Library::with_soname(image.soname()?).filter(|&it| is_ours(it))?;
+fn find(image: &Image, is_wanted: fn(Library) -> bool) -> Option<Listing> {
+    let library = Library::with_soname(image.soname()?).filter(|&it| is_wanted(it))?;
     library.note_found();
     Some(Listing::Exported)
 }
 
 /// Intercepts the calls that `plan` watches, or says why they cannot be reached.
 pub fn arm(plan: &Plan) -> Result<(), Error> {
+    nccl::NCCL.arm(plan)?;
     LIBRARIES.arm(plan).or_else(|error| {
         let is_named = |id: FnId| {
             id.info().library.is_some_and(is_ours)
@@ -53,6 +55,11 @@ pub fn arm(plan: &Plan) -> Result<(), Error> {
         log::warn!("NVML will not show the memory limit or an ECC error: {error}");
         Ok(())
     })
+}
+
+pub fn settle(plan: &Plan) {
+    nccl::NCCL.settle(plan);
+    LIBRARIES.settle(plan);
 }
 
 #[inline]
@@ -88,6 +95,14 @@ impl Drop for Inside {
     }
 }
 
+#[inline(always)]
+fn decide(call: &CudaCall, lane: &mut Lane) -> Option<Shot> {
+    if lane.refresh().slot(call.function()).observed && lane.observes(call, None) {
+        observe::count(call);
+    }
+    lane.decide(call, None, true)
+}
+
 fn intercept(hooked: &hook::Call) -> Option<u64> {
     let function = FnId::from_index(hooked.tag());
     door::knock(function);
@@ -98,11 +113,7 @@ fn intercept(hooked: &hook::Call) -> Option<u64> {
         if outer == Some(function) {
             return Course::Unseen;
         }
-        let slot = *lane.refresh().slot(function);
-        if slot.observed && lane.observes(&call, None) {
-            observe::count(&call);
-        }
-        let mut shot = lane.decide(&call, None, true);
+        let mut shot = decide(&call, lane);
         if let Some(first) = shot.take_if(|shot| faults::comes_first(shot))
             && let Some(Some(code)) = faults::strike(first, &call)
         {
@@ -110,7 +121,7 @@ fn intercept(hooked: &hook::Call) -> Option<u64> {
         }
         lane.within.enter(function);
         let is_own = |outer: FnId| outer.info().library == function.info().library;
-        let amended = slot.amended && !outer.is_some_and(is_own);
+        let amended = lane.plan().slot(function).amended && !outer.is_some_and(is_own);
         Course::Made { shot, amended }
     })?;
     let (shot, amended) = match course {

@@ -1,7 +1,7 @@
 //! All reading of a call's parameters, by the catalogue's offsets.
 
 mod fields;
-mod library;
+pub mod library;
 #[cfg(test)]
 mod tests;
 

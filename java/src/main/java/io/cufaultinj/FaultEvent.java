@@ -135,6 +135,11 @@ public final class FaultEvent extends JsonValue {
         (String) frame.get("file"), ((Long) frame.getOrDefault("line", -1L)).intValue());
   }
 
+  /** Returns which element of the destination became a NaN, if one did. */
+  public Optional<Long> element() {
+    return optional(Long.class, "element");
+  }
+
   /** Returns the offsets of the bits that {@code corrupt} flipped in the destination; none for other faults. */
   public List<Long> flipped() {
     List<Long> offsets = new ArrayList<>();

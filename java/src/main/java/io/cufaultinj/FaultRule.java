@@ -172,7 +172,7 @@ public final class FaultRule extends JsonValue {
     return fault("stall").millis(millis);
   }
 
-  /** A linear copy or cuFile transfer succeeds with one bit flipped in its destination. */
+  /** A linear copy, cuFile transfer, product or collective succeeds with one bit flipped in its destination. */
   public FaultRule corrupt() {
     return fault("corrupt");
   }
@@ -180,6 +180,11 @@ public final class FaultRule extends JsonValue {
   /** As {@link #corrupt()}, with this many bits. */
   public FaultRule corrupt(int bits) {
     return fault("corrupt").bits(bits);
+  }
+
+  /** As {@link #corrupt()}, but one element of a matrix product or a collective becomes a NaN. */
+  public FaultRule nan() {
+    return fault("corrupt").value("nan");
   }
 
   /** A cuFile transfer moves only half its bytes, and says so: the fault {@code short}. */
@@ -225,6 +230,11 @@ public final class FaultRule extends JsonValue {
   /** Sets how many bits a corruption flips. */
   public FaultRule bits(int bits) {
     return with("bits", (long) bits);
+  }
+
+  /** Sets what a corruption puts into one element, in place of flipping bits: {@code "nan"}. */
+  public FaultRule value(String value) {
+    return with("value", value);
   }
 
   /** Sets how much a short transfer moves. */

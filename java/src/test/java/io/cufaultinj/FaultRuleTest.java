@@ -35,6 +35,7 @@ class FaultRuleTest {
     assertMeans("{'call': '@copy', 'fault': 'stall', 'millis': 5}", copy.stall(5));
     assertMeans("{'call': '@copy', 'fault': 'delay'}", copy.delay());
     assertMeans("{'call': '@copy', 'fault': 'corrupt', 'bits': 3}", copy.corrupt(3));
+    assertMeans("{'call': '@blas', 'fault': 'corrupt', 'value': 'nan'}", FaultRule.on("@blas").nan());
     assertMeans("{'call': '@file', 'fault': 'short', 'bytes': 4096, 'path': '*.bin'}",
         FaultRule.on("@file").shortTransfer("4KiB").path("*.bin"));
   }

@@ -21,6 +21,8 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import javax.management.JMException;
 import javax.management.MBeanServer;
 import javax.management.ObjectName;
@@ -164,6 +166,20 @@ abstract class AnyMaster extends Base implements AnyMasterSweeps {
       Session.await("the fault", () -> ecc.injected() == 1);
     }
     job.get();
+  }
+
+  @Test
+  void aTaskIsHeldUntilTheDriverRemovesTheRule() throws Exception {
+    FaultRule launch = FaultRule.on("@launch").kernel("*increment*").times(1);
+    for (FaultRule endless : asList(launch.delay(), launch.stall())) {
+      CompletableFuture<?> job;
+      try (RuleHandle rule = FaultInjector.setRule(endless)) {
+        job = inThread(() -> Jobs.run(spark, 1, () -> Cuda.launch() + Cuda.sync()));
+        Session.await("the fault", () -> rule.injected() == 1);
+        assertThrows(TimeoutException.class, () -> job.get(2, TimeUnit.SECONDS));
+      }
+      job.get();
+    }
   }
 
   @Test
