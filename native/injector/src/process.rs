@@ -153,6 +153,7 @@ impl Host for Process {
         cufile::CUFILE.settle(plan);
         library::settle(plan);
         cuda::settle(plan);
+        observe::backward::follow(!plan.watched().is_empty());
     }
 
     fn exclude_gpus(&self, positions: &[u32]) -> Result<(), Error> {

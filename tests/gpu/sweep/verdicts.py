@@ -6,6 +6,7 @@ usage: verdicts.py aborts|retries [small|resnet18], or verdicts.py cublaslt
 import collections
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,10 @@ def sweep(name, options, program):
     return runs
 
 
+def has(run, key, text):
+    return any(text in frame.get(key, "") for frame in run["stack"])
+
+
 def handler(kind, size="resnet18"):
     jobs = os.environ.get("SWEEP_JOBS", "8")
     # An optimizer imports torch._dynamo as it is made.
@@ -39,8 +44,16 @@ def handler(kind, size="resnet18"):
     handled = [run["verdict"] for run in runs if "out of memory in attempt" in run["output"]]
     assert handled, "no run reached the handler"
     assert not [run for run in runs if run["verdict"] in ("wrong", "leaked")]
+    in_backward = [run for run in runs if has(run, "function", "Engine::evaluate_function")]
+    assert in_backward, "no place is in the backward pass"
+    unnamed = [run["place"] for run in in_backward if not has(run, "file", "train_handler.py")]
+    assert not unnamed, f"places of the backward pass without a line of the script: {unnamed}"
     if kind == "aborts":
         assert set(handled) == {"crashed"}
+        causes = {run["cause"] for run in runs}
+        assert "SIGABRT after a failure in gradients (train_handler.py)" in causes
+        text = Path(f"{os.environ['LOGS']}/sweep-{kind}.txt").read_text()
+        assert re.search(r"^crashed.*: \w+ in gradients \(train_handler\.py:\d+\)", text, re.M)
     else:
         assert "recovered" in handled and "crashed" not in handled
 

@@ -2,6 +2,7 @@
 
 mod reading;
 mod sweeps;
+mod torch;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

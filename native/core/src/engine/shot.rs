@@ -200,7 +200,7 @@ impl Shot {
             bytes: call.bytes(),
             device: call.device(),
             path: call.path().map(str::to_owned),
-            stack: cufaultinj_stack::java::nearest_frames(),
+            stack: cufaultinj_stack::nearest_frames(),
             process: engine.process.get().cloned(),
             executor: plan.settings.role.executor().map(str::to_owned),
             task: call.thread().task(),

@@ -1,5 +1,6 @@
 //! Observes this process: for a job, in a file, or for a sweep inside it, in memory.
 
+pub mod backward;
 mod mapped;
 mod sites;
 

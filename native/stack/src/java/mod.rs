@@ -3,7 +3,6 @@
 mod role;
 mod tools;
 
-pub use crate::nearest_frames;
 pub(crate) use tools::{Position, search};
 
 use crate::frame::printable;
