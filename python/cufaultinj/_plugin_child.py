@@ -71,6 +71,7 @@ def _run(
     folder: str, arguments: list[str], plugins: list[str], awaited: Awaited | None, family: Family
 ) -> None:
     os.chdir(folder)
+    sys.argv = ["pytest", *arguments]
     os._exit(pytest.main(arguments, [*plugins, _Child(family, awaited)]))
 
 

@@ -15,7 +15,7 @@ from _pytest.runner import runtestprotocol
 from . import _allocators
 from ._children import START_SECONDS, Children
 from ._frameworks import Frameworks
-from ._native import step
+from ._native import request, step
 from ._plugin_child import errand, spawn
 from ._plugin_items import around_body, cancel_timeout, sweep_settings
 from ._sweep import plan
@@ -30,10 +30,17 @@ _NO_CALLS = "makes none of the calls"
 
 
 def _empty_caches() -> None:
-    if any(_allocators.started()):
+    # A rule that a fixture has set would take these calls for the test's.
+    if any(_allocators.started()) and not request("rules"):
         gc.collect()
         with closing(Frameworks()) as frameworks:
             frameworks.empty_caches()
+
+
+def _is_tried_again(item: pytest.Item) -> bool:
+    has_plugin = any(map(item.config.pluginmanager.has_plugin, ("rerunfailures", "flaky")))
+    is_asked = item.get_closest_marker("flaky") or item.config.getoption("reruns", None)
+    return has_plugin and bool(is_asked)
 
 
 class Sweeper:
@@ -55,17 +62,22 @@ class Sweeper:
         """A subtest reports by itself."""
         self._has_failed_part |= report.failed
 
-    def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> None:
-        """The test's reports wait for the sweep, which waits until its fixtures are gone."""
+    def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        """The test's reports wait for the sweep, which waits until its fixtures are gone.
+
+        None leaves the test to a plugin that tries failed ones again.
+        """
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         marker = item.get_closest_marker("cuda_sweep")
         self._has_failed_part, self._excuse = False, None
         if not isinstance(item, pytest.Function):
-            self._excuse = "is no test function"
+            self._excuse = "no test function"
         elif not marker:
             self._excuse = _NO_CALLS
         with around_body(item, self._watching) if self._excuse == _NO_CALLS else nullcontext():
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
+        if any(it.failed for it in reports) and _is_tried_again(item):
+            return None
         passed = [it for it in reports if it.passed and not hasattr(it, "wasxfail")]
         if len(passed) < 3 or self._has_failed_part:
             self._excuse = _NOT_PASSED
@@ -76,6 +88,7 @@ class Sweeper:
         for report in reports:
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        return True
 
     def _name(self, item: pytest.Item) -> str:
         return self._session.names.get(item, item.nodeid)
@@ -121,6 +134,8 @@ class Sweeper:
         """Gives the summary, unless there is nothing to sweep."""
         cancel_timeout(item)
         faulthandler.cancel_dump_traceback_later()
+        # The child needs that memory.
+        _empty_caches()
         settings = self._settings(item, marker)
         settings |= self._children.settings(errand(item), START_SECONDS + 10 * seconds)
         was_used = self._children.has_child

@@ -114,8 +114,7 @@ class Session:
         from ._plugin_sweeper import Sweeper
 
         self._sweeper = self._sweeper or Sweeper(self)
-        self._sweeper.run(item, nextitem)
-        return True
+        return self._sweeper.run(item, nextitem)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:

@@ -215,6 +215,47 @@ def test_what_counts_as_a_failed_assertion():
     }
 
 
+def test_what_only_pytest_holds_of_a_run_is_no_leak():
+    write("""
+        import fakes, logging, pathlib, sys
+        torch = sys.modules["torch"] = fakes.torch(pathlib.Path(str(os.getpid())).absolute())
+        KEPT = []
+
+        def work():
+            first = torch.empty(fakes.SEGMENT)
+            try:
+                return first, torch.empty(2 * fakes.SEGMENT)
+            except MemoryError:
+                logging.exception("no memory")
+                raise
+
+        @pytest.fixture
+        def tensor():
+            return torch.empty(fakes.SEGMENT)
+
+        def test_warms_the_cache(): work()
+        def test_function(tensor, caplog): work()
+
+        class TestClass:
+            def test_method(self):
+                self.tensor = torch.empty(fakes.SEGMENT)
+                work()
+
+        class Case(unittest.TestCase):
+            def setUp(self): self.tensor = torch.empty(fakes.SEGMENT)
+            def test_case(self): work()
+
+        def test_leaks():
+            KEPT.append(torch.empty(fakes.SEGMENT))  # kept
+            work()
+            KEPT.pop()
+    """)
+    session = Session("--cuda-sweep", status=1)
+    assert Counter(session.fates.values()) == {"passed": 4, "failed": 1}
+    assert all("reported" in verdicts for verdicts in session.verdicts.values())
+    assert f"a leak from test_leaks (test_it.py:{line_of('# kept')})" in session.output
+
+
 @pytest.mark.skipif(pytest.version_tuple < (9,), reason="pytest 9 has subtests")
 def test_a_subtest_counts():
     write("""

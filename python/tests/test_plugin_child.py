@@ -75,6 +75,24 @@ def test_a_hang_an_exit_and_lasting_damage_are_verdicts():
     assert not any(map(is_running, notes()))
 
 
+def test_real_exceptions_are_verdicts_and_have_one_limit_for_the_session():
+    write("""
+        from ctypes import byref, c_void_p
+        PTX = b".version 6.0\\n.target sm_70\\n.visible .entry cufaultinj_trap() { trap; }"
+
+        @pytest.mark.parametrize("n", range(3))
+        def test_it(n):
+            if not cuda.can_allocate():
+                module, kernel, driver = c_void_p(), c_void_p(), cuda.driver
+                cuda.check(driver.cuModuleLoadData(byref(module), PTX))
+                cuda.check(driver.cuModuleGetFunction(byref(kernel), module, b"cufaultinj_trap"))
+                driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+    """)
+    session = Session("--cuda-sweep", "--cuda-sweep-max-exceptions=2", status=2)
+    assert session.verdicts == {"test_it[0]": ["crashed"], "test_it[1]": ["crashed"]}
+    assert "limit of real GPU exceptions" in session.report["doubts"][0]
+
+
 def test_a_test_that_an_earlier_sweep_has_spoilt_gets_a_new_child():
     write("""
         RUNS = []

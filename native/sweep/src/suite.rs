@@ -72,7 +72,7 @@ impl Report {
             all.doubts.push(why.into());
         }
         all.notes.push(format!("Swept {}.", counted(swept, "test")));
-        let note = |(why, tests)| format!("Left {} alone: {why}.", counted(tests, "test"));
+        let note = |(why, tests)| format!("Left alone ({why}): {}.", counted(tests, "test"));
         all.notes.extend(left_alone.into_iter().map(note));
         all.conclude();
         all
