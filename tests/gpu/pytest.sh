@@ -6,4 +6,5 @@ if ! python3 -m pip show --quiet torch pytest-xdist; then
   exit 77
 fi
 export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1
+export PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-${TMPDIR:-/tmp}/cufaultinj-pycache}
 exec python3 tests/gpu/pytest/sessions.py "$@"
