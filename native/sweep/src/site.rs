@@ -112,6 +112,8 @@ pub fn is_python(frame: &Frame) -> bool {
 pub fn owner(frame: &Frame) -> Owner {
     if is_python(frame) {
         return match (Origin::of(&frame.module), in_package(&frame.module)) {
+            // It may be `python -c`, or a method that `dataclasses` has written.
+            (Origin::Own, _) if frame.module == "<string>" => Owner::Package,
             (Origin::Own, _) => Owner::Program,
             (Origin::Standard, _) => Owner::Plumbing,
             (_, Some(path)) if !starts_with_any(path, &PYTHON_FRAMEWORKS) => Owner::Package,
@@ -285,9 +287,11 @@ mod tests {
             python("/usr/lib/python3.12/contextlib.py"),
             python("/venv/lib/python3.12/site-packages/torch/conv.py"),
             python("/venv/lib/python3.12/site-packages/project/net.py"),
+            python("<string>"),
             python("/home/train.py"),
         ];
-        for title in ["f (train.py:1)", "f (net.py:1)", "f (conv.py:1)"] {
+        for file in ["train.py", "net.py", "net.py", "conv.py"] {
+            let title = format!("f ({file}:1)");
             assert_eq!(describe(&stack, "1"), title);
             stack.pop();
         }

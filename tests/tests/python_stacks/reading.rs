@@ -105,7 +105,7 @@ for _ in range(4): threading.Thread(target=work, daemon=True).start()
 started.wait()";
     for python in pythons() {
         let outcome = run(&python, script, &["work"]).expect_success();
-        assert_eq!(outcome.stdout, "0", "{python:?}");
+        assert_eq!(outcome.stdout.trim(), "0", "{python:?}");
         assert!(!outcome.stderr.contains("native frames"), "{outcome:#?}");
     }
 }
