@@ -42,9 +42,11 @@ STEP(settled) {
 STEP(init) {
   struct id id;
   int ranks = next_number(&rest);
-  struct config config = {sizeof config, 0xcafebeef, 21403, !next_choice(&rest, "blocking non_blocking")};
+  int blocking = next_choice(&rest, "non_blocking blocking");
+  struct config config = {sizeof config, 0xcafebeef, 21403, blocking};
   TRY(NCCL(GetUniqueId, struct id *)(&id));
-  return NCCL(CommInitRankConfig, void **, int, struct id, int, struct config *)(&comm, ranks, id, ranks - 1, &config);
+  return NCCL(CommInitRankConfig, void **, int, struct id, int, struct config *)(
+      &comm, ranks, id, ranks - 1, &config);
 }
 
 /* Changes to a second communicator, or back. */
@@ -81,11 +83,13 @@ STEP(reduce) {
 
 /* With one rank, only a transfer to itself waits for the end of its group. */
 STEP(send) {
-  return NCCL(Send, void *, size_t, int, int, void *, cudaStream_t)(buffers[0], COUNT, type, 0, comm, stream);
+  return NCCL(Send, void *, size_t, int, int, void *, cudaStream_t)(
+      buffers[0], COUNT, type, 0, comm, stream);
 }
 
 STEP(receive) {
-  return NCCL(Recv, void *, size_t, int, int, void *, cudaStream_t)(buffers[1], COUNT, type, 0, comm, stream);
+  return NCCL(Recv, void *, size_t, int, int, void *, cudaStream_t)(
+      buffers[1], COUNT, type, 0, comm, stream);
 }
 
 /* received: each run of equal bytes in `device2`, as [byte, length]. */

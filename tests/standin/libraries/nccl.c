@@ -82,8 +82,8 @@ static int end_group(void) {
 }
 
 /* Queues `copies` copies of the data, end to end. Without a source, it is what was sent. */
-static int enqueue(const void *from, char *to, size_t count, int type, int copies, struct comm *comm,
-                   CUstream stream) {
+static int enqueue(const void *from, char *to, size_t count, int type, int copies,
+                   struct comm *comm, CUstream stream) {
   static const size_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
   if (!comm) {
     last_error = "comm argument is NULL";
@@ -164,7 +164,7 @@ int ncclAllReduce(const void *from, void *to, size_t count, int type, int operat
 }
 
 int ncclReduce(const void *from, void *to, size_t count, int type, int operation, int root,
-                      struct comm *comm, CUstream stream) {
+               struct comm *comm, CUstream stream) {
   return enqueue(from, to, count, type, root == comm->rank, comm, stream);
 }
 
@@ -174,11 +174,11 @@ int ncclAllGather(const void *from, void *to, size_t count, int type, struct com
 }
 
 int ncclSend(const void *from, size_t count, int type, int peer, struct comm *comm,
-                    CUstream stream) {
+             CUstream stream) {
   return enqueue(from, NULL, count, type, 0, comm, stream);
 }
 
 int ncclRecv(void *to, size_t count, int type, int peer, struct comm *comm,
-                    CUstream stream) {
+             CUstream stream) {
   return enqueue(NULL, to, count, type, 1, comm, stream);
 }

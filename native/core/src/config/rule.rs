@@ -39,7 +39,8 @@ pub enum Fault {
     Delay,
     /// The call's stream waits; the caller goes on.
     Stall,
-    /// A copy, transfer, product or collective succeeds with `bits` flipped in its destination, or with a `value` there.
+    /// A copy, transfer, product or collective succeeds with `bits` flipped in its destination,
+    /// or with a `value` there.
     Corrupt,
     /// A cuFile transfer moves only `bytes`.
     Short,

@@ -64,7 +64,7 @@ impl Damage {
         let (run, within) = (offset / (it.rows * size), offset % (it.rows * size));
         let (batch, column) = (run / it.columns, run % it.columns);
         let matrix = match it.is_list {
-            // SAFETY: the list has an address for each batch, and the copy ends before `fetch` does.
+            // SAFETY: the list has an address for each batch, and the copy is waited for.
             true => fetch(|out: *mut u64| unsafe {
                 match (driver.cuMemcpyAsync)(out as u64, it.address + 8 * batch, 8, stream) {
                     0 => (driver.cuStreamSynchronize)(stream),

@@ -46,7 +46,7 @@ impl Queued {
             Effect::Stall { communicator } => {
                 stall::hold_stream(&self.shot, self.stream, communicator)
             }
-            // SAFETY: the call that writes this output has been made, and its caller has yet to learn so.
+            // SAFETY: the work that writes this output is the last in the stream.
             Effect::Damage(damage) => unsafe { damage.inflict(self.stream) },
         };
         super::confirm(self.shot, result)

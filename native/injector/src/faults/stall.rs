@@ -25,7 +25,7 @@ pub(super) fn is_exiting() -> bool {
 pub fn hold_stream(shot: &Shot, stream: Handle, owner: Handle) -> Result<(), i32> {
     const OUT_OF_MEMORY: i32 = 2;
     static AT_EXIT: Once = Once::new();
-    // It runs before the handlers and destructors that there are by now, which may wait for the device.
+    // It runs before the program's earlier handlers, which may wait for the device.
     AT_EXIT.call_once(|| {
         // SAFETY: the handler is never unloaded.
         unsafe { libc::atexit(end_stalls) };

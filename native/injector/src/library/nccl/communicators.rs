@@ -61,7 +61,7 @@ fn failure(status: i32) -> Option<String> {
     (status != 0).then(|| format!("NCCL status {status}"))
 }
 
-/// Keeps the lock, so that no other thread learns of the launch before its faults are in the stream.
+/// Keeps the lock, so that no thread learns of the launch before its faults are in the stream.
 fn launched(communicator: Handle, failure: Option<&str>) {
     for (_, fault) in (LAUNCHING.lock()).extract_if(.., |(it, _)| *it == communicator) {
         follow(fault, failure);

@@ -1,8 +1,8 @@
 //! NCCL, where a fault outlasts its call: in a group, or in a communicator.
 //!
-//! Before it queues a collective, NCCL asks its own `ncclCommGetAsyncError` whether the communicator
-//! is sound. We fail a collective through that answer. So NCCL itself gives up the rest of the group
-//! and marks a non-blocking communicator, as after a real failure.
+//! Before it queues a collective, NCCL asks its own `ncclCommGetAsyncError` whether all is well. We
+//! fail a collective through that answer. So NCCL itself gives up the rest of the group and marks a
+//! non-blocking communicator, as after a real failure.
 
 mod communicators;
 mod group;
@@ -35,6 +35,7 @@ pub static NCCL: Hooked = Hooked::new(
         handler: intercept,
     },
     LazyLock::new(|| {
+        // The state that they change, or ask for inside NCCL, outlasts any rule.
         let helps = |f: &&Function| {
             f.library == Some(Library::NCCL)
                 && (f.name.starts_with("ncclGroup")
@@ -57,7 +58,7 @@ enum Course {
     Fails(i32, Shot),
     /// It is made, and then its communicator has this error.
     Breaks(i32),
-    /// It is made, and the shot follows. A communicator that is launching would not tell the output.
+    /// It is made, and the shot follows. The output cannot be asked for during a launch.
     Precedes(Shot, Option<Output>),
     Plain,
 }
@@ -151,7 +152,7 @@ fn begin(shot: Option<Shot>, call: &CudaCall) -> Course {
     Course::Breaks(code)
 }
 
-/// Makes a call in which NCCL finds `code` in the communicator. Gives its status if it never looked.
+/// Makes a call in which NCCL finds `code` in the communicator; or gives the call's status.
 fn refusing(code: i32, call: impl FnOnce() -> i32) -> Result<(), i32> {
     REFUSAL.set(Some(code));
     let status = call();
