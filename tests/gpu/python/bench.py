@@ -66,19 +66,29 @@ def inside(calls):
 def main(parts):
     if "import" in parts:
         import_time()
-    seconds = {}
-    if "process" in parts:
-        seconds["as a process"] = as_process()
-    if "preload" in parts:
-        seconds["with --preload"] = as_process("--preload", "torch,torchvision,torch._dynamo")
+    seconds, status = {}, 0
+    for part, how, options in [
+        ("process", "as a process", []),
+        ("preload", "with --preload", ["--preload", "torch,torchvision,torch._dynamo"]),
+    ]:
+        try:
+            if part in parts:
+                seconds[how] = as_process(*options)
+                row(f"a run {how}", seconds[how], "s")
+        except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+            print(f"FAILED: a run {how}: {error!r}", flush=True)
+            status = 1
     if "inside" in parts:
         # Launches come last, since they may end in a real GPU exception.
         sweeps = [inside(calls) for calls in ("@alloc", "@copy", "@launch")]
         row("every allocation, copy and launch", sum(it[0] for it in sweeps), "s", "(target: 60)")
-        seconds["inside the process, of one step"] = sweeps[0][1]
-    for how, each in seconds.items():
-        before = seconds.get("as a process")
-        row(f"a run {how}", each, "s", f"{before / each:.1f} times as fast" if before else "")
+        seconds["inside the process"] = sweeps[0][1]
+        row("a run inside the process, of one step", sweeps[0][1], "s")
+    for how, target in (("with --preload", 3), ("inside the process", 100)):
+        if {"as a process", how} <= seconds.keys():
+            ratio = seconds["as a process"] / seconds[how]
+            row(f"a run {how} is faster by", ratio, "times", f"(target: {target})")
+    return status
 
 
-main(sys.argv[2:] or ["import", "process", "preload", "inside"])
+sys.exit(main(sys.argv[2:] or ["import", "process", "preload", "inside"]))

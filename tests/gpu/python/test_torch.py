@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 from sweeps import MIB, assert_leaks_at, finds, passes
@@ -92,6 +94,7 @@ def test_a_captured_graph_still_works_after_a_sweep():
         square @ square
     with torch.cuda.graph(graph, stream=stream):
         product = square @ square
+    gc.collect()
     before = torch.cuda.memory_allocated()
     passes(lambda: block()[:1].item(), "@alloc")
     assert torch.cuda.memory_allocated() == before
