@@ -5,6 +5,8 @@ import functools
 import json
 import operator
 import os
+import sys
+from contextlib import suppress
 from typing import Any, SupportsIndex
 
 
@@ -19,6 +21,11 @@ def _library() -> ctypes.CDLL:
     library.cufaultinj_call.restype = ctypes.c_void_p
     library.cufaultinj_free.argtypes = [ctypes.c_void_p]
     library.cufaultinj_free.restype = None
+    # An injected library of an earlier release does not know this request.
+    with suppress(ValueError):
+        _send(
+            library, "setPackages", folders=[it for it in map(str, sys.path) if os.path.isabs(it)]
+        )
     return library
 
 
@@ -37,7 +44,10 @@ def to_json(value: object) -> str:
 
 
 def request(op: str, /, **fields: object) -> Any:
-    library = _library()
+    return _send(_library(), op, **fields)
+
+
+def _send(library: ctypes.CDLL, op: str, /, **fields: object) -> Any:
     text = library.cufaultinj_call(to_json({"op": op, **fields}).encode(errors="replace"))
     try:
         reply = json.loads(ctypes.string_at(text))

@@ -1,6 +1,5 @@
 """The library's answers, with their keys as attributes in snake case."""
 
-import inspect
 import json
 import re
 from typing import Any
@@ -19,7 +18,7 @@ class Record:
     """A key that does not apply is None."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(dict.fromkeys(inspect.get_annotations(type(self))))
+        vars(self).update(dict.fromkeys(type(self).__annotations__))
         vars(self).update({snake(key): value for key, value in fields.items()})
         self._fields = fields
 

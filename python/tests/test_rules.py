@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -162,3 +164,15 @@ def test_a_forked_child_has_the_rules_and_does_not_answer_for_them(script):
             else:
                 assert len(cufaultinj.rules()) == 1
     """)
+
+
+def test_cupti_comes_from_the_wheel_that_a_later_framework_would_load(script, tmp_path):
+    wheel = tmp_path / "nvidia/cu13/lib"
+    wheel.mkdir(parents=True)
+    shutil.copy(os.environ["CUFAULTINJ_CUPTI_PATH"], wheel)
+    program = """
+        import cufaultinj
+        cufaultinj.set_rule("cudaMalloc", may_not_fire=True)
+        print(cufaultinj.status().cupti["path"])
+    """
+    assert str(wheel) in script(program, CUFAULTINJ_CUPTI_PATH="")

@@ -69,6 +69,10 @@ enum Request {
     },
     Status,
     ThreadId,
+    /// Python's `sys.path`, where NVIDIA's wheels may be.
+    SetPackages {
+        folders: Vec<PathBuf>,
+    },
 
     // The test kits; see `Engine::open_scope` and `cufaultinj_core::record`.
     OpenTest {
@@ -187,7 +191,7 @@ fn run(request: Request, thread: &mut Thread) -> Result<Box<RawValue>, Error> {
         // These must work whatever is wrong with the config that the environment names.
         R::CheckRule { .. } | R::ThreadId | R::SetRole { .. } | R::Fail { .. } => {}
         R::NextClaim { .. } | R::Answer { .. } | R::Drain | R::Status => {}
-        R::Executors(_) => {}
+        R::Executors(_) | R::SetPackages { .. } => {}
         R::Scope | R::EndChild { .. } | R::ReadChild { .. } => {}
         _ => process::start()?,
     }
@@ -217,6 +221,10 @@ fn run(request: Request, thread: &mut Thread) -> Result<Box<RawValue>, Error> {
         R::SetLabel { label } => engine.set_label(label).and_then(ok),
         R::SetMemoryLimit { size } => ok(engine.set_memory_limit(size.map(|size| size.0))?),
         R::Status => ok(status(process::start().err())),
+        R::SetPackages { folders } => {
+            *library::PACKAGES.lock() = folders;
+            ok(())
+        }
         R::ThreadId => ok(thread.facts.id()),
         R::OpenTest { label, within } => ok(engine.open_scope(ScopeKind::Test { label, within })?),
         R::OpenPart => ok(engine.open_scope(ScopeKind::Part)?),

@@ -51,6 +51,9 @@ static CUPTI: OnceLock<Cupti> = OnceLock::new();
 /// Where Spark has put the files of `--files`.
 pub static SHIPPED_FILES: Mutex<Option<PathBuf>> = Mutex::new(None);
 
+/// Where Python finds its packages. A framework that is imported later needs the CUPTI among them.
+pub static PACKAGES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
 /// The CUPTI in use, for `status`.
 #[derive(Serialize)]
 pub struct InUse {
@@ -137,15 +140,10 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let library = this_library().1;
     // The jar deletes the temporary folder of its copy, so any user could make it again.
     let beside = library.parent().filter(|_| !library.ends_with(JARS_COPY));
-    // From the environment's `lib`, or from inside the Python package.
-    let wheels = beside.and_then(|beside| {
-        let escaped = glob::Pattern::escape(&beside.to_string_lossy());
-        let packages = match beside.join("py.typed").exists() {
-            true => "..",
-            false => "../lib*/python3*/*-packages",
-        };
-        glob::glob(&format!("{escaped}/{packages}/nvidia/*/lib")).ok()
-    });
+    let escaped = |folder: &Path| glob::Pattern::escape(&folder.to_string_lossy());
+    let mut packages = Vec::from_iter(PACKAGES.lock().iter().map(|folder| escaped(folder)));
+    packages.extend(beside.map(|it| escaped(it) + "/../lib*/python3*/*-packages"));
+    let wheels = (packages.into_iter()).flat_map(|it| glob::glob(&(it + "/nvidia/*/lib")));
     let named = ["CUDA_HOME", "CUDA_PATH"]
         .into_iter()
         .filter_map(env::var_os)
@@ -156,6 +154,6 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     beside
         .map(Path::to_owned)
         .into_iter()
-        .chain(wheels.into_iter().flatten().flatten())
+        .chain(wheels.flatten().flatten())
         .chain(toolkits)
 }
