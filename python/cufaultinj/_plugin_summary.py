@@ -33,7 +33,11 @@ class Summary:
     def check(self) -> None:
         self._is_checked = True
         try:
-            step("checkSuite", suite=self._suite, settings=sweep_settings(self._config))
+            settings = sweep_settings(self._config)
+            # Without a driver, each test would fail with the same words.
+            step("probe", rule=settings["rule"])
+            step("probed")
+            step("checkSuite", suite=self._suite, settings=settings)
         except (ValueError, RuntimeError) as refusal:
             self._suite = {}
             raise pytest.UsageError(f"--cuda-sweep: {refusal}") from None

@@ -1,6 +1,8 @@
 """A session's one report, and its baseline."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -65,6 +67,14 @@ def test_bad_options_are_refused_before_any_test(options, words):
     source = Path("test_it.py").read_text()
     assert words in Session("--cuda-sweep", *options.split(), status=4).output
     assert not Path("notes").exists() and Path("test_it.py").read_text() == source
+
+
+def test_a_machine_without_a_driver_is_refused_once(monkeypatch):
+    monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
+    if subprocess.call([sys.executable, "-c", "import cuda"]) == 0:
+        pytest.skip("this machine has one")
+    Path("test_it.py").write_text("def test_it(): pass")
+    assert "no NVIDIA driver" in Session("--cuda-sweep", status=4).output
 
 
 def test_a_report_does_not_overwrite_the_baseline():

@@ -2,8 +2,9 @@
 
 import os
 
-import cufaultinj
 import torch
+
+import cufaultinj
 
 
 def aborts() -> torch.Tensor:
