@@ -101,7 +101,7 @@ pub(super) fn cupti() -> Result<&'static Cupti, Error> {
 }
 
 fn find(sonames: &[String]) -> Result<Shared, String> {
-    if let Some(mapped) = sonames.iter().find_map(|soname| Shared::loaded(soname)) {
+    if let Some(mapped) = sonames.iter().find_map(Shared::loaded) {
         return Ok(mapped);
     }
     let inside = |folder: &Path| {
