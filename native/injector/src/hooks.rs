@@ -145,7 +145,12 @@ impl Hooked {
             let follows = follow_loader();
             let found = self.hook(needed.iter().map(function)).map_err(refuse)?;
             // A trace or a sweep looks for a library's calls in any program, and most make none.
-            if found.is_none() && needed.iter().any(|id| plan.slot(id).has_rules()) {
+            let is_to_come =
+                |id: FnId| (id.info().library).map_or(found.is_none(), Library::is_absent);
+            if needed
+                .iter()
+                .any(|id| plan.slot(id).has_rules() && is_to_come(id))
+            {
                 follows.map_err(refuse)?;
             }
             state.asked |= &needed;

@@ -162,6 +162,40 @@ fn releases_with_other_parameters_have_their_own_rows() {
 }
 
 #[test]
+fn a_librarys_name_covers_its_later_forms() {
+    let forms = ["cublasSgemm_v2", "cublasSgemm_v2_64"];
+    assert_eq!(names(&named("cublasSgemm")), forms);
+    assert_eq!(names(&named("cublasSgemm_v2_64")), forms[1..]);
+    assert_eq!(named("nvmlDeviceGetComputeRunningProcesses").len(), 3);
+    assert_eq!(names(&named("nvmlInit")), ["nvmlInit", "nvmlInit_v2"]);
+}
+
+#[test]
+fn each_table_is_whole() {
+    for library in Library::all() {
+        let (table, own) = (library.table(), |f: &&Function| f.library == Some(library));
+        assert!(table.doors().next().is_some(), "{library:?}");
+        for getter in [
+            table.stream_of,
+            table.rank_of,
+            table.ranks_of,
+            table.layout_of,
+        ] {
+            assert_eq!(getter.is_empty(), named(getter).is_empty(), "{getter}");
+        }
+        for f in functions().filter(own) {
+            assert!(f.name.starts_with(table.prefix), "{}", f.name);
+            let can_be_read = f.row.extras.is_none_or(|it| match it.shape {
+                Some(library_row::Shape::Layout(_)) => it.output.is_some(),
+                Some(_) => it.output.is_some() && it.element.is_some(),
+                None => it.output.is_none(),
+            });
+            assert!(can_be_read, "{}", f.name);
+        }
+    }
+}
+
+#[test]
 fn codes_go_by_any_name_and_never_mean_success() {
     assert_eq!(
         codes::by_name("CUDA_ERROR_OUT_OF_MEMORY"),

@@ -71,7 +71,7 @@ fn leaders<'a>(reaches: impl Iterator<Item = &'a Reach>) -> Vec<usize> {
             });
         }
     }
-    let mut first = FxHashMap::default();
-    let leader = |(function, class): (usize, usize)| *first.entry(class).or_insert(function);
+    let mut first = vec![None; count + 1];
+    let leader = |(function, class): (usize, usize)| *first[class].get_or_insert(function);
     classes.into_iter().enumerate().map(leader).collect()
 }
