@@ -22,6 +22,9 @@ MOST_WORDS = 32
 # These name arguments that are counts, whose width matters.
 COUNTS = {"size", "run", "runs", "matrix", "batches"}
 ARGUMENTS = {"stream", "handle", "communicator", "type", "output", "outputs", "layout", "root"}
+STRUCT = r"typedef\s+(?:struct|union)\s*\w*\s*\{(?:[^{}]|\{[^{}]*\})*\}\s*(\w+)\s*;"
+
+Lines = dict[str, list[str]]
 
 
 @dataclass
@@ -61,8 +64,8 @@ def fact(key: str, value: str, function: Function, codes: dict[str, int]) -> str
     return f"{key}={','.join(items)}" if value else key
 
 
-def row(function: Function, lines: dict[str, list[str]], codes: dict[str, int]) -> str:
-    facts: dict[str, str] = {}
+def row(function: Function, lines: Lines, codes: dict[str, int], structs: set[str]) -> str:
+    facts = {} if structs & set(function.words.values()) else {"words": str(len(function.words))}
     signature = f"{function.name}({','.join(function.words)})"
     for pattern, *given in map(str.split, lines["for"]):
         if re.match(pattern, signature):
@@ -82,7 +85,7 @@ def row(function: Function, lines: dict[str, list[str]], codes: dict[str, int]) 
 
 def generate(table: Path, folders: list[Path]) -> None:
     head = table.read_text().partition(MARKER)[0]
-    lines: dict[str, list[str]] = {}
+    lines: Lines = {}
     for key, _, rest in (line.partition(" ") for line in head.splitlines()):
         lines.setdefault(key, []).append(rest)
     found = [
@@ -104,7 +107,8 @@ def generate(table: Path, folders: list[Path]) -> None:
     body = [f"code {code} {' '.join(names[code])}\n" for code in sorted(names) if code]
     if "for" in lines:
         functions = {function.name: function for function in declared(text, lines["prefix"][0])}
-        body += [row(functions[name], lines, codes) for name in sorted(functions)]
+        structs = set(re.findall(STRUCT, re.sub(COMMENT, "", text)))
+        body += [row(functions[name], lines, codes, structs) for name in sorted(functions)]
     table.write_text(head + MARKER + "".join(body))
 
 

@@ -76,37 +76,50 @@ impl Call<'_> {
     /// # Safety
     /// The function must return a word or less, take no vectors, and have at most 32 words of
     /// arguments.
-    #[inline]
     pub unsafe fn proceed(&self) -> u64 {
-        let next_page = self.words.addr().next_multiple_of(PAGE);
-        let left = (next_page - self.words.addr()) / size_of::<u64>();
-        // SAFETY: only readable words are read, and the rest is required of the caller.
-        unsafe {
-            // A coroutine's stack may end just above its first call.
-            if left < WORDS && !is_readable(next_page) {
-                let mut words = [0; WORDS];
-                self.words.copy_to_nonoverlapping(words.as_mut_ptr(), left);
-                return self.proceed_with(words.as_ptr());
-            }
-            self.proceed_with(self.words)
-        }
+        // A coroutine's stack may end just above its first call.
+        let count = match self.words_in_page() {
+            left if left < WORDS && !is_readable(self.words.wrapping_add(left).addr()) => left,
+            _ => WORDS,
+        };
+        // SAFETY: these words are readable, and the rest is required of the caller.
+        unsafe { self.proceed_with(count) }
     }
 
-    unsafe fn proceed_with(&self, words: *const u64) -> u64 {
-        let floats = self.saved.floats.map(|[low, _]| f64::from_bits(low));
+    fn words_in_page(&self) -> usize {
+        (self.words.addr().next_multiple_of(PAGE) - self.words.addr()) / size_of::<u64>()
+    }
+
+    /// As `proceed`, but quicker.
+    ///
+    /// # Safety
+    /// As there, and the function must have `count` words of arguments.
+    #[inline]
+    pub unsafe fn proceed_with(&self, count: usize) -> u64 {
+        let floats = &self.saved.floats;
         macro_rules! call {
-            ($($float:literal)*; $($word:literal)*) => {{
+            (@ $index:literal $type:ty) => { $type };
+            ($words:expr; $($word:literal)*) => { call!($words; 0 1 2 3 4 5 6 7; $($word)*) };
+            ($words:expr; $($float:literal)*; $($word:literal)*) => {{
                 type Any = unsafe extern "C-unwind" fn(
                     $(call!(@ $float f64),)* $(call!(@ $word u64),)*
                 ) -> u64;
                 let function = std::mem::transmute::<usize, Any>(self.hook.original);
-                function($(floats[$float],)* $(words.add($word).read(),)*)
+                function($(f64::from_bits(floats[$float][0]),)* $($words.add($word).read(),)*)
             }};
-            (@ $index:literal $type:ty) => { $type };
-        }
-        // SAFETY: these words are readable, and a C function ignores arguments beyond its own.
+                    }
+        // SAFETY: only readable words are read, and a C function ignores arguments beyond its own.
         unsafe {
-            call!(0 1 2 3 4 5 6 7;
+            if count <= 6 {
+                return call!(self.words; 0 1 2 3 4 5);
+            }
+            let (mut words, mut copy) = (self.words, None);
+            if count < WORDS && self.words_in_page() < WORDS {
+                let copy = copy.insert([0; WORDS]);
+                words.copy_to_nonoverlapping(copy.as_mut_ptr(), count);
+                words = copy.as_ptr();
+            }
+            call!(words;
                 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31)
         }
     }

@@ -127,6 +127,7 @@ pub(super) fn read(library: Library, facts: &str) -> Row {
             "handle" => row.stream = Stream::OfHandle(count(value).at),
             "size" if value.is_empty() => row.size = Size::File,
             "size" => row.size = Size::Elements(count(value)),
+            "words" => row.words = Some(value.parse().expect("a table has a count here")),
             "path" => row.path = true,
             "transfer" => row.linear = true,
             _ => extras.get_or_insert_default().add(key, value),

@@ -19,6 +19,8 @@ pub struct Row {
     pub size: Size,
     pub stream: Stream,
     pub kernel: Option<usize>,
+    /// For a library's function: how many words its arguments take.
+    pub words: Option<u8>,
     pub extras: Option<&'static Extras>,
 }
 
@@ -116,6 +118,7 @@ impl Row {
         size: Size::None,
         stream: Stream::None,
         kernel: None,
+        words: None,
         extras: None,
     };
 }
