@@ -31,3 +31,16 @@ $(STANDIN)/bin/library_steps: $(LIBRARY_STEPS)
 
 $(STANDIN)/bin/library_steps_static: $(LIBRARY_STEPS) $(addprefix $(STANDIN)/obj/libraries/,cublas.o cublas_lt.o)
 	$(subst $<,$< $(filter %.o,$^) -DLINKED_STATICALLY -s,$(CC_SCENARIO))
+
+.PHONY: bench-libraries
+BENCHES += bench-libraries
+gpu-scenarios: build/gpu/bin/library_bench
+
+build/gpu/bin/library_bench: bench/library_bench.c
+	@mkdir -p $(@D)
+	$(CC) $(STANDIN_CFLAGS) -o $@ $< -ldl
+
+# On the stand-in. tests/gpu/libraries.sh measures NVIDIA's.
+bench-libraries: native standin build/gpu/bin/library_bench
+	LD_LIBRARY_PATH=$(STANDIN)/lib build/gpu/bin/library_bench target/release/libcufaultinj.so \
+	  libcuda.so.1 cuDriverGetVersion libnvidia-ml.so.1 nvmlDeviceGetCount_v2

@@ -49,8 +49,8 @@ pub struct Table {
     types: Vec<(i32, Element)>,
     /// Each number with its names.
     pub(super) codes: Vec<(i32, &'static str)>,
-    /// Each function with its name and its facts.
-    pub(super) calls: Vec<(FnId, &'static str, &'static str)>,
+    /// Each function with its name and its facts, for those who cannot wait for the catalogue.
+    pub calls: Vec<(FnId, &'static str, &'static str)>,
     is_sought: AtomicBool,
     is_found: AtomicBool,
 }

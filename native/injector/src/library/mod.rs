@@ -103,6 +103,17 @@ fn decide(call: &CudaCall, lane: &mut Lane) -> Option<Shot> {
     lane.decide(call, None, true)
 }
 
+#[inline]
+fn proceed(hooked: &hook::Call) -> u64 {
+    // SAFETY: a table has only functions that a hook can pass on, with their headers' counts.
+    unsafe {
+        match FnId::from_index(hooked.tag()).info().row.words {
+            Some(count) => hooked.proceed_with(count.into()),
+            None => hooked.proceed(),
+        }
+    }
+}
+
 fn intercept(hooked: &hook::Call) -> Option<u64> {
     let function = FnId::from_index(hooked.tag());
     door::knock(function);
@@ -130,8 +141,7 @@ fn intercept(hooked: &hook::Call) -> Option<u64> {
         Course::Made { shot, amended } => (shot, amended),
     };
     let inside = Inside;
-    // SAFETY: a table has only functions that a hook can pass on.
-    let result = unsafe { hooked.proceed() };
+    let result = proceed(hooked);
     drop(inside);
     if shot.is_none() && !amended {
         return Some(result);

@@ -11,12 +11,12 @@ mod role;
 use std::cell::Cell;
 use std::sync::LazyLock;
 
-use cufaultinj_core::catalogue::{self, FnId, Function, Library};
+use cufaultinj_core::catalogue::{FnId, Library};
 use cufaultinj_core::{Call, Fault, Shot};
 use cufaultinj_hook as hook;
 
 use self::role::Role;
-use super::{Inside, decide, describe, door, find};
+use super::{Inside, decide, describe, door, find, proceed};
 use crate::call::CudaCall;
 use crate::driver::Handle;
 use crate::faults::{self, Queued, stall};
@@ -36,14 +36,13 @@ pub static NCCL: Hooked = Hooked::new(
     },
     LazyLock::new(|| {
         // The state that they change, or ask for inside NCCL, outlasts any rule.
-        let helps = |f: &&Function| {
-            f.library == Some(Library::NCCL)
-                && (f.name.starts_with("ncclGroup")
-                    || f.name.starts_with("ncclComm")
-                    || f.has_stream())
+        let helps = |(_, name, facts): &&(_, &str, &str)| {
+            name.starts_with("ncclGroup")
+                || name.starts_with("ncclComm")
+                || facts.contains("stream=")
         };
-        let helpers = catalogue::functions().filter(helps);
-        Vec::from_iter(helpers.map(|f| hooks::helper(f.name, f.id.index())))
+        let helpers = Library::NCCL.table().calls.iter().filter(helps);
+        Vec::from_iter(helpers.map(|&(id, name, _)| hooks::helper(name, id.index())))
     }),
 );
 
@@ -66,10 +65,10 @@ enum Course {
 fn intercept(hooked: &hook::Call) -> Option<u64> {
     door::knock(FnId::from_index(hooked.tag()));
     ENGINE.get()?;
-    if !FnId::from_index(hooked.tag()).info().returns_status {
+    let role = Role::of(hooked);
+    if role == Role::Other {
         return super::intercept(hooked);
     }
-    let role = Role::of(hooked);
     if role == Role::AsyncError
         && let Some(code) = REFUSAL.take()
     {
@@ -115,8 +114,7 @@ fn intercept(hooked: &hook::Call) -> Option<u64> {
 fn make(hooked: &hook::Call) -> i32 {
     let function = FnId::from_index(hooked.tag());
     let _inside = thread::with(|thread| thread.lane.within.enter(function)).map(|()| Inside);
-    // SAFETY: a table has only functions that a hook can pass on.
-    unsafe { hooked.proceed() as i32 }
+    proceed(hooked) as i32
 }
 
 /// Where `ncclCommGetAsyncError` puts its answer.

@@ -212,7 +212,7 @@ public final class FaultRule extends JsonValue {
     return with("fault", fault);
   }
 
-  /** Sets the error by its runtime, driver, cuFile or errno name. */
+  /** Sets the error by its name in the runtime, the driver, a library such as cuBLAS, or errno. */
   public FaultRule code(String code) {
     return with("code", code);
   }

@@ -41,6 +41,12 @@ class FaultRuleTest {
   }
 
   @Test
+  void readsNumbersInTheLibraryOfTheCall() {
+    assertMeans("{'call': '@blas', 'code': 'CUBLAS_STATUS_ALLOC_FAILED'}", FaultRule.on("@blas").error(3));
+    assertMeans("{'call': '@nvml', 'code': 'NVML_ERROR_NOT_SUPPORTED'}", FaultRule.on("@nvml").error(3));
+  }
+
+  @Test
   void eachKeyHasItsName() {
     assertMeans("{'name': 'n', 'call': ['@alloc', '@copy'], 'except': 'cuMemcpy', 'percent': 0.5, 'skip': 1,"
         + "'every': 2, 'burst': 3, 'times': 4, 'afterMillis': 5, 'when': 'after', 'mayNotFire': true,"
