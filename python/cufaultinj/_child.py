@@ -140,7 +140,13 @@ class Family:
 
 def serve(loop: Loop) -> None:
     """Makes the runs of the parent's sweep."""
-    loop.make_runs(scratch=step("serve"))
+    scratch = step("serve")
+    try:
+        loop.make_runs(scratch)
+    except Exception as error:
+        # It is not the body's. A failing status would pass for the body's report of its fault.
+        step("record", returned={"refusal": f"a run could not be judged: {error!r:.300}"})
+        raise
     step("end")
 
 

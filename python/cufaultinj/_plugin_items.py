@@ -10,7 +10,7 @@ from unittest.mock import patch
 import pytest
 
 from ._rules import fault, scope
-from ._sweep import settings
+from ._sweep import check_types, settings
 
 
 @contextmanager
@@ -68,5 +68,5 @@ def sweep_settings(config: pytest.Config, marker: pytest.Mark | None = None) -> 
             options |= json.loads(asked)
         else:
             calls = [call.strip() for call in asked.split(",")]
-    options |= {key: value for key, value in own.items() if key not in ("gauges", "allow")}
-    return settings(calls, "", options)
+    check_types(own.pop("gauges", None), own.pop("allow", None))
+    return settings(calls, "", options | own)

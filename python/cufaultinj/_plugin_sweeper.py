@@ -120,7 +120,7 @@ class Sweeper:
             if self._excuse:
                 raise self._excuse
             summary = self._sweep(item, marker, sum(report.duration for report in reports))
-        except (ValueError, RuntimeError, OSError) as refusal:
+        except (TypeError, ValueError, RuntimeError, OSError) as refusal:
             call.outcome, call.longrepr = "failed", f"the test cannot be swept: {refusal}"
             return {"refused": call.longrepr}
         call.duration += time.perf_counter() - started

@@ -51,10 +51,7 @@ def sweep(
     options: a rule's fault and filters; and name, baseline, rtol, timeout (in seconds),
         every_call, max_exceptions, expect, only and reports (a folder).
     """
-    for given in (body, *([setup] if setup else []), *(gauges or {}).values()):
-        if not callable(given):
-            raise TypeError(f"expected a function to call in each run, not {given!r:.80}")
-
+    check_types(gauges, allow, body, *([setup] if setup else []))
     name = request("scope")["label"] or getattr(body, "__qualname__", type(body).__name__)
     make_loop = partial(Loop, partial(_trial, body, setup), gauges, allow)
     asked, running, frame = settings(calls, name, options), _running.current, sys._getframe(1)
@@ -72,6 +69,19 @@ def sweep(
     if summary["outcome"] != "passed":
         raise SweepFailed(SweepReport(summary)) from loop.clean_failure
     return SweepReport(summary)
+
+
+def check_types(gauges: object, allow: object, *functions: object) -> None:
+    """Of what the library never sees, and only a run would use."""
+    if not isinstance(gauges := gauges or {}, Mapping):
+        raise TypeError(f"gauges takes a dict of names and functions, not {gauges!r:.80}")
+    for given in (*functions, *gauges.values()):
+        if not callable(given):
+            raise TypeError(f"expected a function to call in each run, not {given!r:.80}")
+    try:
+        isinstance(None, () if allow is None else allow)  # type: ignore[arg-type]
+    except TypeError:
+        raise TypeError(f"allow takes a class or a tuple of them, not {allow!r:.80}") from None
 
 
 def _trial(body: Callable[..., object], setup: Callable[[], object] | None, run: Run) -> None:

@@ -150,3 +150,22 @@ def test_the_children_end_with_their_parent(ending):
     assert not list(Path("tmp").glob("cufaultinj*"))
     if ending == signal.SIGINT:
         assert "cut short" in Path("cufaultinj-reports/pytest.json").read_text()
+
+
+def test_an_error_of_the_sweep_is_no_verdict_on_the_test():
+    write("""
+        HELD = []
+
+        @pytest.mark.cuda_sweep(gauges={"too large": lambda: len(HELD) << 70})
+        def test_cannot_be_recorded(): cuda.can_allocate() or HELD.append(1)
+
+        @pytest.mark.cuda_sweep(allow=[KeyError])
+        def test_bad_allow(): assert cuda.can_allocate()
+
+        @pytest.mark.cuda_sweep(gauges=[len])
+        def test_bad_gauges(): cuda.can_allocate()
+    """)
+    session = Session(status=1)
+    assert list(session.fates.values()) == 3 * ["inconclusive"]
+    for words in ("could not be judged", "allow takes a class", "gauges takes a dict"):
+        assert words in session.output
