@@ -42,14 +42,21 @@ def _only_wraps(assertion: BaseException) -> bool:
     others = [assertion.__context__, *(_caught(it) for f in frames for it in f.f_locals.values())]
     others = [it for it in others if it is not None and not _is_any(it, _ASSERTIONS)]
     # As `pytest.raises` and `pytest.warns` do while it passes through them.
-    leaves_block = by_framework and any(it.f_code.co_name == "__exit__" for it in frames[-2:])
-    if leaves_block and assertion.__context__ in others:
+    exits = [it for it in frames[-2:] if by_framework and it.f_code.co_name == "__exit__"]
+    if any(local is other for it in exits for local in it.f_locals.values() for other in others):
         return True
     # The message beside a check may quote the error, and still be about something else.
-    text = f"\n{assertion}"
+    text = f"\n{_text(assertion)}"
     checked = text.partition(" : ")[0] if by_framework else text.partition("\nassert ")[2]
-    starts = (str(it).partition("\n")[0][:20] for it in others)
+    starts = (_text(it).partition("\n")[0][:20] for it in others)
     return any(len(start) > 8 and start in checked for start in starts)
+
+
+def _text(error: object) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
 
 
 def _caught(local: Any) -> BaseException | None:

@@ -174,6 +174,23 @@ def test_what_counts_as_a_failed_assertion():
             except cuda.Error as error:
                 assert not time, f"broken after {error}"
 
+        def test_does_not_raise_in_a_handler():
+            try:
+                cuda.free(cuda.alloc(1))
+            except cuda.Error:
+                with pytest.raises(KeyError):
+                    pass
+
+        class Mute(Exception):
+            __str__ = None
+
+        def test_error_without_text():
+            try:
+                if not cuda.can_allocate():
+                    raise Mute
+            except Mute:
+                assert not time
+
         @pytest.fixture
         def checked():
             yield (done := [])
@@ -208,6 +225,7 @@ def test_what_counts_as_a_failed_assertion():
                 self.assertRaisesRegex(cuda.Error, "999", refuse)
     """)
     wrong = ["fail", "does_not_raise", "handler_checks_its_state", "tear_down", "case_fails"]
+    wrong += ["does_not_raise_in_a_handler", "error_without_text"]
     reported = ["skip", "match", "match_afterwards", "fail_with_the_error", "case_matches"]
     assert Session("--cuda-sweep", status=1).verdicts == {
         **{f"test_{name}": ["wrong"] for name in wrong},
