@@ -5,9 +5,11 @@ import operator
 import os
 import sys
 import tempfile
+import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from . import _thrown, _values
@@ -42,9 +44,12 @@ class Run:
         """Has the run's fault in force for a block, and raises the errors of its queued work."""
         self._frameworks.empty_caches()
         self._tell("arm")
+        hook = threading.excepthook
+        threading.excepthook = partial(self._thread_failed, hook)
         try:
             yield
         finally:
+            threading.excepthook = hook
             self._tell("disarm")
         if error := self._frameworks.synchronize():
             raise RuntimeError(f"waiting for the GPU at the end of the run gave {error}")
@@ -56,6 +61,12 @@ class Run:
             _thrown.is_assertion(error) and not _thrown.is_assertion(self.error)
         ):
             self.error = error
+
+    def _thread_failed(self, hook: Callable[[Any], object], ended: Any) -> None:
+        """Python only prints an assertion that ends a thread."""
+        if ended.exc_value and _thrown.is_assertion(ended.exc_value):
+            self.fail(ended.exc_value)
+        hook(ended)
 
     def _tell(self, request: str) -> None:
         try:

@@ -257,3 +257,19 @@ def test_a_child_that_the_body_forks_does_not_go_on_with_the_sweep(script, leave
         print("outcome:", cufaultinj.sweep(body).outcome)
     """)
     assert printed.count("outcome: passed") == 1
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_an_assertion_that_ends_a_thread_counts():
+    def check():
+        assert cuda.can_allocate()
+
+    def body(work):
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+
+    hook = threading.excepthook
+    assert verdicts(failed(lambda: body(check))) == {"wrong"}
+    assert verdicts(cufaultinj.sweep(lambda: body(round_trip))) == {"recovered"}
+    assert threading.excepthook is hook
