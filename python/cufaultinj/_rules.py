@@ -115,14 +115,20 @@ def scope(label: str | None = None) -> Iterator[None]:
     """The life of a test, whose events carry the label; or without one, of a part of a test.
 
     Its end removes the rules that were set meanwhile, and puts the memory limit back. It raises
-    AssertionError if such a rule never fired, unless the block has raised something itself.
+    AssertionError if such a rule never fired, from any error that the block has raised.
     """
     opened = request("openPart") if label is None else request("openTest", label=label)
     try:
         yield
     except BaseException as error:
+        from ._thrown import is_abort
+
         with suppress(RuntimeError):
             failure = _close(opened)
+            is_error = isinstance(error, Exception) and not isinstance(error, AssertionError)
+            # Whoever expects the fault's error would take this one for it.
+            if failure and is_error and not is_abort(error):
+                raise AssertionError(failure) from error
             if failure and str(error) not in failure and hasattr(error, "add_note"):
                 error.add_note(failure)
         raise

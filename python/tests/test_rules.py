@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -27,11 +28,19 @@ def test_a_rule_that_never_fired_fails_its_block():
         pass
 
 
-@pytest.mark.parametrize("kind", [KeyError, KeyboardInterrupt])
-def test_the_blocks_own_exception_is_not_masked(kind):
-    with pytest.raises(kind), cufaultinj.fault("@alloc"):
-        raise kind
+@pytest.mark.parametrize("kind", [AssertionError, KeyboardInterrupt, unittest.SkipTest])
+def test_a_failure_an_interruption_or_a_skip_is_not_masked(kind):
+    with pytest.raises(kind, match=r"^own"), cufaultinj.fault("@alloc"):
+        raise kind("own")
     assert cuda.can_allocate()
+
+
+def test_another_error_does_not_pass_for_that_of_the_fault():
+    with pytest.raises(AssertionError, match="never fired") as raised, cufaultinj.fault("@alloc"):
+        raise cuda.Error(1)
+    assert raised.value.__cause__.code == 1
+    with pytest.raises(cuda.Error), cufaultinj.fault("@alloc"):
+        cuda.alloc(1)
 
 
 def test_a_decorated_function_has_a_new_rule_in_each_call():
