@@ -39,8 +39,9 @@ def _plain(value: object) -> object:
     raise ValueError(f"expected a number, a text or a list, not {value!r:.80}")
 
 
-def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, default=_plain)
+# A test's mock of `json.dumps` or `json.loads` is in force while it is watched.
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain).encode
+from_json = json.JSONDecoder().decode
 
 
 def request(op: str, /, **fields: object) -> Any:
@@ -50,7 +51,7 @@ def request(op: str, /, **fields: object) -> Any:
 def _send(library: ctypes.CDLL, op: str, /, **fields: object) -> Any:
     text = library.cufaultinj_call(to_json({"op": op, **fields}).encode(errors="replace"))
     try:
-        reply = json.loads(ctypes.string_at(text))
+        reply = from_json(ctypes.string_at(text).decode())
     finally:
         library.cufaultinj_free(text)
     if error := reply.get("error"):

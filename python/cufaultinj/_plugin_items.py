@@ -1,6 +1,5 @@
 """What the plugin does with one test, in the session's process and in a child."""
 
-import json
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -9,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
+from ._native import from_json
 from ._rules import fault, scope
 from ._sweep import check_types, settings
 
@@ -65,7 +65,7 @@ def sweep_settings(config: pytest.Config, marker: pytest.Mark | None = None) -> 
     asked = config.option.cuda_sweep_calls
     if calls is None and "call" not in own and asked is not None:
         if asked.lstrip().startswith("{"):
-            options |= json.loads(asked)
+            options |= from_json(asked)
         else:
             calls = [call.strip() for call in asked.split(",")]
     check_types(own.pop("gauges", None), own.pop("allow", None))

@@ -366,3 +366,19 @@ def test_unasked_it_loads_nothing():
             assert loaded == {"", "pytest_plugin", "_running"}
     """)
     assert "cuda sweep" not in Session(status=0).output
+
+
+def test_a_mock_of_json_is_the_tests_own():
+    write("""
+        from unittest.mock import patch
+
+        @pytest.fixture(autouse=True)
+        def mocks():
+            with patch("json.dumps") as dumps, patch("json.loads") as loads:
+                yield
+            assert not dumps.called and not loads.called
+
+        def test_swept(): cuda.can_allocate()
+        def test_no_cuda(): pass
+    """)
+    assert Session("--cuda-sweep", status=0).fates["test_swept"] == "passed"
