@@ -59,8 +59,9 @@ def spawn(children: Children, session: "Session", awaited: Awaited | None = None
     arguments[end:end] = [
         f"--rootdir={config.rootpath}",
         f"--basetemp={children.folder}/tmp",
-        f"--override-ini=cache_dir={children.folder}/cache",
     ]
+    if config.pluginmanager.has_plugin("cacheprovider"):
+        arguments.insert(end, f"--override-ini=cache_dir={children.folder}/cache")
     plugins = [getattr(it, "__name__", it) for it in started.plugins or ()]
     names = [it for it in plugins if isinstance(it, str) and it in sys.modules]
     job = partial(_run, str(started.dir), arguments, names, awaited)

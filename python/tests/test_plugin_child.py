@@ -169,3 +169,8 @@ def test_an_error_of_the_sweep_is_no_verdict_on_the_test():
     assert list(session.fates.values()) == 3 * ["inconclusive"]
     for words in ("could not be judged", "allow takes a class", "gauges takes a dict"):
         assert words in session.output
+
+
+def test_a_session_needs_no_cache():
+    write("def test_it(): cuda.can_allocate()")
+    Session("--cuda-sweep", "-pno:cacheprovider", "--strict-config", status=0)
