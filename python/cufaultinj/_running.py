@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 Awaited = tuple[list[bytes | None], str]
-"""A sweep: the parent's `sweeps` up to it, and the line that calls it."""
+"""A sweep: the parent's `sweeps` up to it, and the line that calls it with its body's name."""
 
 Starter = Callable[[Any, Awaited], object]
 """Has these `Children` come to that sweep, and gives their errand."""

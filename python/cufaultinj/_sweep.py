@@ -52,10 +52,11 @@ def sweep(
         every_call, max_exceptions, expect, only and reports (a folder).
     """
     check_types(gauges, allow, body, *([setup] if setup else []))
-    name = request("scope")["label"] or getattr(body, "__qualname__", type(body).__name__)
+    function = getattr(body, "__qualname__", type(body).__name__)
+    name = request("scope")["label"] or function
     make_loop = partial(Loop, partial(_trial, body, setup), gauges, allow)
     asked, running, frame = settings(calls, name, options), _running.current, sys._getframe(1)
-    caller = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"
+    caller = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno} of {function}"
     loop = make_loop()
     running.sweeps.append(None)
     if isolated or running.awaited:

@@ -68,6 +68,18 @@ else:
     python("script.py")
 
 
+def test_the_child_does_not_sweep_another_body_from_the_same_line():
+    source = """
+cuda.start()
+work = cuda.can_allocate if os.path.exists("notes") else body
+note("ran")
+with pytest.raises(cufaultinj.SweepFailed, match="of can_allocate, not to that in .* of body"):
+    cufaultinj.sweep(work, isolated=True)
+"""
+    write(BODY + source, "script.py")
+    python("script.py")
+
+
 def test_without_a_script_it_forks_or_pickles_or_refuses():
     write(BODY, "module.py")
     cells = """
