@@ -12,6 +12,8 @@ pub const REACH: usize = 1792 << 20;
 pub const STUB: usize = 128;
 
 const JUMP: usize = 5;
+const RETURN: u8 = 0xc3;
+const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 /// `sub rsp, 0` twice, which covers UCX's longer jump of 12 bytes.
 const PAD: [[u8; 7]; 2] = [[0x48, 0x81, 0xec, 0, 0, 0, 0]; 2];
 
@@ -31,6 +33,19 @@ pub unsafe fn plan(
     // SAFETY: a page of code does not end within the filling up to the next function.
     let code =
         unsafe { std::slice::from_raw_parts(start as *const u8, end.next_multiple_of(16) - start) };
+
+    let mut out = Stub(stub, Vec::new());
+    if let Some(at) = lone_return(code, target.size).filter(|_| !padded && start % 16 == 0) {
+        let original = out.enter(hook);
+        out.1.push(RETURN);
+        return Ok(Patch {
+            at: start + at,
+            bytes: jump(start + at, stub)?.collect(),
+            stub: out.1,
+            original,
+            moves: Vec::new(),
+        });
+    }
 
     // The gate takes two bytes that are fetched together. So it goes behind any instruction that is
     // shorter or straddles a fetch, which the stub undoes.
@@ -55,14 +70,10 @@ pub unsafe fn plan(
         return Err("it jumps back into its first instructions");
     }
 
-    let mut out = Stub(stub, Vec::new());
     for undoing in kept.iter().rev().filter_map(undo) {
         out.copy(undoing)?;
     }
-    out.1.extend([0x49, 0xbb]); // mov r11, hook
-    out.1.extend(hook.to_le_bytes());
-    out.1.extend([0x41, 0xff, 0x23]); // jmp [r11]
-    let original = out.here();
+    let original = out.enter(hook);
     kept.iter().try_for_each(|&it| out.copy(it))?;
     let mut moves = Vec::new();
     for &instruction in &moved {
@@ -81,6 +92,16 @@ pub unsafe fn plan(
         original,
         moves: moves.split_off(1),
     })
+}
+
+/// Where an empty function returns, if a long `nop` follows. The loader's notice is one, and every
+/// preloaded process hooks it. This spares those the milliseconds in which iced builds its tables.
+fn lone_return(code: &[u8], size: usize) -> Option<usize> {
+    let rest = code.strip_prefix(&ENDBR64).unwrap_or(code);
+    let at = code.len() - rest.len();
+    let filling = rest.strip_prefix(&[RETURN]).filter(|_| size == at + 1)?;
+    let opcode = filling.iter().position(|it| !matches!(it, 0x66 | 0x2e))?;
+    matches!(filling[opcode..], [0x0f, 0x1f, 0x44 | 0x80 | 0x84, ..]).then_some(at)
 }
 
 /// Instructions are fetched 16 bytes at a time.
@@ -171,6 +192,14 @@ struct Stub(usize, Vec<u8>);
 impl Stub {
     fn here(&self) -> usize {
         self.0 + self.1.len()
+    }
+
+    /// Gives the address behind the jump to the hook.
+    fn enter(&mut self, hook: usize) -> usize {
+        self.1.extend([0x49, 0xbb]); // mov r11, hook
+        self.1.extend(hook.to_le_bytes());
+        self.1.extend([0x41, 0xff, 0x23]); // jmp [r11]
+        self.here()
     }
 
     fn copy(&mut self, mut instruction: Instruction) -> Result<(), &'static str> {

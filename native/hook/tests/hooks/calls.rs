@@ -60,6 +60,21 @@ pub fn a_function_may_begin_anywhere() {
     assert_eq!(results(1), [0, 1, 2, 3, 4].map(|tag| FAILED + tag));
 }
 
+#[cfg(target_arch = "x86_64")]
+pub fn an_empty_function_is_hooked_in_its_filling() {
+    let (library, names) = (shapes(), ["empty", "empty_marked"]);
+    let functions = names.map(|name| get::<AddsOne>(&library, name));
+    hook(&names, false).unwrap();
+    let results = || functions.map(|function| unsafe { function(0, &0) });
+    for mode in [PASS, PROCEED] {
+        MODE.store(mode, SeqCst);
+        results();
+        assert_eq!(SEEN.swap(0, SeqCst), 2);
+    }
+    MODE.store(FAIL, SeqCst);
+    assert_eq!(results(), [FAILED, FAILED + 1]);
+}
+
 pub fn what_cannot_be_hooked_is_refused_by_name_with_its_batch() {
     let library = shapes();
     let framed = get::<AddsOne>(&library, "framed");

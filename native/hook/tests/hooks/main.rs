@@ -18,6 +18,8 @@ fn main() {
         calls::every_shape_works_behind_a_pad,
         #[cfg(target_arch = "x86_64")]
         calls::a_function_may_begin_anywhere,
+        #[cfg(target_arch = "x86_64")]
+        calls::an_empty_function_is_hooked_in_its_filling,
         calls::what_cannot_be_hooked_is_refused_by_name_with_its_batch,
         calls::floating_point_and_stack_arguments_arrive,
         calls::stack_walks_and_panics_pass_through,

@@ -53,6 +53,14 @@ END(odd_load)
   push rbp; mov rbp, rsp; lea rax, [rdi + 1]; leave; ret
 END(odd_second)
 
+/* As the loader's notice, which does nothing. */
+  .p2align 4; FUNCTION(empty)
+  ret
+END(empty)
+  .p2align 4; FUNCTION(empty_marked)
+  endbr64; ret
+END(empty_marked)
+
   .p2align 4; FUNCTION(loops)
   xor eax, eax; 1: inc eax; cmp eax, edi; jle 1b; ret
 END(loops)
