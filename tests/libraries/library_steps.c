@@ -55,6 +55,14 @@ STEP(batched_gemm) {
   return ANSWER("]");
 }
 
+/* lt_gemm TYPE PLANE_OFFSET BATCH_MODE: a product of one element, with these in its layout. */
+STEP(lt_gemm) {
+  cublasLtMatrixLayout of = {{next_number(&rest), 0, 1, 1, 1, 1, 0, 0, 0}};
+  of.plane = next_number(&rest), of.by_list = next_number(&rest);
+  return IN("libcublasLt.so.0", cublasLtMatmul)(NULL, NULL, &one, ones, &of, ones, &of, &one, result,
+                                                &of, result, &of, NULL, NULL, 0, stream);
+}
+
 /* or_exit STEP */
 STEP(or_exit) {
   if (run(rest)) exit(1);

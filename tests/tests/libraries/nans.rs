@@ -30,6 +30,17 @@ fn one_element_is_a_nan_in_stream_order_and_never_one_in_a_gap() {
 }
 
 #[test]
+fn a_layout_whose_elements_cannot_be_found_is_no_match() {
+    standin_only!();
+    let mut steps = with_rule(serde_json::from_str(NAN).unwrap());
+    // Complex numbers in two planes, and a group of matrices with shapes of their own.
+    steps.ok("lt_gemm 4 512 0").ok("lt_gemm 0 0 2");
+    steps.expect_count("it", 0, 0).expect("result", 2);
+    steps.ok("lt_gemm 4 0 0").expect_count("it", 1, 1);
+    steps.finish();
+}
+
+#[test]
 fn replay_spoils_the_same_elements() {
     standin_only!();
     let cli = |args: &[&str]| {

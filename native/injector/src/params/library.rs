@@ -143,6 +143,7 @@ impl Params<'_> {
         const LEADING: (u32, usize) = (4, 8);
         const BATCHES: (u32, usize) = (5, 4);
         const STRIDE: (u32, usize) = (6, 8);
+        const PLANE_OFFSET: (u32, usize) = (7, 8);
         const BATCH_MODE: (u32, usize) = (8, 4);
         type Get = unsafe extern "C" fn(Handle, u32, *mut u64, usize, *mut usize) -> i32;
         let table = self.table().filter(|_| layout != 0)?;
@@ -151,15 +152,21 @@ impl Params<'_> {
             let get: Get = self.beside(table.layout_of)?;
             move |(number, size)| fetch(|out| get(layout, number, out, size, &mut 0)).ok()
         };
-        // The other orders are tiled.
-        let (rows, columns) = match get(ORDER)? {
-            0 => (get(ROWS)?, get(COLUMNS)?),
-            1 => (get(COLUMNS)?, get(ROWS)?),
+        // The other orders are tiled, and a plane's offset keeps an element's halves apart.
+        let (rows, columns) = match (get(ORDER)?, get(PLANE_OFFSET)?) {
+            (0, 0) => (get(ROWS)?, get(COLUMNS)?),
+            (1, 0) => (get(COLUMNS)?, get(ROWS)?),
             _ => return None,
+        };
+        // Older releases have no modes. One that we do not know may give the address any meaning.
+        let is_list = match get(BATCH_MODE) {
+            None | Some(0) => false,
+            Some(1) => true,
+            Some(_) => return None,
         };
         Some(Output {
             address,
-            is_list: get(BATCH_MODE) == Some(1),
+            is_list,
             element: table.element(get(TYPE)? as i32)?,
             rows,
             columns,
