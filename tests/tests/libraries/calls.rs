@@ -67,6 +67,14 @@ fn only_a_glob_with_its_prefix_reaches_a_library() {
 }
 
 #[test]
+fn a_glob_covers_a_function_that_has_only_later_forms() {
+    standin_only!();
+    let mut steps = with_rule(json!({"call": "cublas?gemm"}));
+    steps.expect(GEMM, 13).expect_count("it", 1, 1);
+    steps.finish();
+}
+
+#[test]
 fn a_number_is_read_in_the_library_of_the_call() {
     standin_only!();
     let mut steps = with_rule(json!({"call": "@blas", "code": 3}));

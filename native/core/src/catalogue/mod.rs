@@ -103,6 +103,11 @@ pub struct Function {
 }
 
 impl Function {
+    /// Its name without any suffix.
+    pub fn stem(&self) -> &'static str {
+        names::Spelling::new(self.name).stem
+    }
+
     pub fn is_cuda(&self) -> bool {
         self.library.is_none()
     }

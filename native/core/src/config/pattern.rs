@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use wildmatch::WildMatch;
 
-use crate::catalogue::{self, Api, FnId, FnSet, Group, Library};
+use crate::catalogue::{self, Api, FnId, FnSet, Group, Library, Table};
 use crate::error::{quoted, unknown};
 
 /// The prefixes that hold a pattern to one API, as in `runtime:214` and `driver:*`.
@@ -62,7 +62,9 @@ fn glob(text: &str) -> FnSet {
     let prefix = text.split(['*', '?']).next().unwrap_or_default();
     let mut found = FnSet::default();
     for function in catalogue::functions().filter(|function| function.library == library) {
-        if function.name.starts_with(prefix) && glob.matches(function.name) {
+        // A library may have only the later forms: `cublasSgemm` is `cublasSgemm_v2`.
+        let by_stem = || library.is_some() && glob.matches(function.stem());
+        if function.name.starts_with(prefix) && (glob.matches(function.name) || by_stem()) {
             found.insert(function.id);
             if !text.ends_with('*') || function.group.is_some() {
                 found |= &catalogue::named(function.name);
@@ -98,10 +100,16 @@ fn resolve(text: &str) -> Result<FnSet, String> {
         .filter(|id| api.is_none_or(|api| id.api() == api))
         .collect();
     if found.is_empty() {
-        return Err(format!(
-            "{} matches no function; `cufaultinj calls` lists them",
-            quoted(text)
-        ));
+        let glob = WildMatch::new(text);
+        let beyond = catalogue::functions().find(|function| glob.matches(function.name));
+        let hint = match beyond.and_then(|function| function.library) {
+            Some(library) => {
+                let Table { name, prefix, .. } = library.table();
+                format!("to reach {name}'s, a glob must start with {prefix:?}")
+            }
+            None => "`cufaultinj calls` lists them".into(),
+        };
+        return Err(format!("{} matches no function; {hint}", quoted(text)));
     }
     Ok(found)
 }

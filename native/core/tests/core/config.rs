@@ -90,6 +90,7 @@ fn a_rule_that_cannot_work_is_refused_with_the_reason() {
         (r#""call": []"#, "names no function"),
         (r#""call": 214"#, "runtime:214"),
         (r#""call": "cudaNothing*""#, "matches no function"),
+        (r#""call": "*Gemm*""#, r#"must start with "cublas""#),
         (r#""call": "@alloc", "except": "*""#, "leaves none"),
         (r#""call": "cudaGetErrorString""#, "return a status"),
         (r#""call": "@alloc", "kernel": "k""#, "kernel launches"),
