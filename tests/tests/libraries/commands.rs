@@ -87,6 +87,19 @@ fn replay_fails_the_same_calls() {
     let steps = ["blas_create", "repeat 40 gemm 1 1"];
     let rule = r#"{"call": "cublasSgemm", "percent": 50, "code": 14}"#;
     let run = cli(&["run", "--rule", rule, "--events", "e.jsonl"], &steps).run();
+#[test]
+fn a_sweep_says_that_a_library_was_out_of_reach() {
+    standin_only!();
+    for (calls, status) in [("@blas", 1), ("@blas,@alloc", 0)] {
+        let (args, steps) = (["sweep", "--calls", calls], ["or_exit blas_create"]);
+        let outcome = cli_on("library_steps_static", &args, &steps).run();
+        let outcome = outcome.expect_status(status);
+        let said = "No call of cuBLAS was swept. If it is linked statically";
+        let output = format!("{}{}", outcome.stdout, outcome.stderr);
+        assert!(output.contains(said), "{output}");
+    }
+}
+
     assert!(run.stdout.contains("14"), "{run:#?}");
     let events = run.folder().join("e.jsonl");
     let replay = cli(&["replay", events.to_str().unwrap()], &steps).run();

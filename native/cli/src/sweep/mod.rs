@@ -145,7 +145,7 @@ impl Driver<'_> {
             if !self.saved {
                 self.args.reports.write(report)?;
             }
-            report.doubts.iter().for_each(say);
+            report.doubts.iter().chain(&report.notes).for_each(say);
             print(&format!("INCONCLUSIVE: {}\n", report.headline()))?;
             return Ok(FAILED);
         }

@@ -1,5 +1,7 @@
 //! The report so far, with its outcome and the reasons to doubt it.
 
+use cufaultinj_core::catalogue::Library;
+
 use super::Sweep;
 use crate::ending::Ending;
 use crate::plan::Aim;
@@ -141,6 +143,19 @@ impl Sweep {
 
     fn notes(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
+        if !self.fingerprint.is_empty() && self.only.is_none() {
+            let mut unmet = self.options.template.rule().libraries();
+            // Every sweep asks for cuFile unless it is told otherwise.
+            unmet.remove(&Library::CUFILE);
+            let places = &self.plan.places;
+            unmet.retain(|&it| !(places.iter()).any(|place| place.function.library == Some(it)));
+            notes.extend(unmet.into_iter().map(|library| {
+                let name = library.table().name;
+                format!(
+                    "No call of {name} was swept. If it is linked statically, it is out of reach."
+                )
+            }));
+        }
         let varying = self.judge.expectation.varying_numbers();
         if varying > 0 {
             let numbers = counted(varying, "number");
