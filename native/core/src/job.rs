@@ -76,7 +76,7 @@ impl Job {
         let mut rules = setups.flat_map(|setup| &setup.rules).chain(templates);
         let traced = self.observe.iter().flat_map(|observe| &observe.traced);
         let mut traced = traced.flat_map(|text| text.parse::<Pattern>());
-        rules.any(|rule| rule.libraries().contains(&library))
+        rules.any(|rule| rule.names(library))
             || traced.any(|pattern| pattern.library() == Some(library))
     }
 }

@@ -34,6 +34,14 @@ fn a_rule_fires_before_cuda_starts() {
 }
 
 #[test]
+fn except_shields_the_call_that_starts_cuda() {
+    standin_only!();
+    let rule = r#"{"call": "@alloc", "except": "@blas"}"#;
+    let outcome = cli(&["run", "--rule", rule], &["blas_create", "alloc plain 1"]).run();
+    assert_eq!(outcome.expect_success().stdout, "0\n2\n");
+}
+
+#[test]
 fn nvml_shows_a_configs_limit_before_cuda_starts() {
     standin_only!();
     let steps = ["nvml 0", "nvml_memory", "get_device"];

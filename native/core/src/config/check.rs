@@ -70,6 +70,11 @@ impl RuleSpec {
         self.call.iter().filter_map(Pattern::library).collect()
     }
 
+    /// Whether it must see this library's calls, to match them or to shield what is beneath.
+    pub(crate) fn names(&self, library: Library) -> bool {
+        (self.call.iter().chain(&self.except)).any(|pattern| pattern.library() == Some(library))
+    }
+
     /// The first key that only the Spark plugin can honour.
     pub fn spark_key(&self) -> Option<&'static str> {
         let keys = [

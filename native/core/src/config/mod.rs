@@ -110,7 +110,7 @@ impl Config {
         let reports_memory =
             |f: &Function| f.library == Some(library) && f.reports() == Some(Report::Memory);
         self.dynamic
-            || (self.rules.iter()).any(|rule| rule.libraries().contains(&library))
+            || (self.rules.iter()).any(|rule| rule.names(library))
             || (self.memory_limit.is_some() && catalogue::functions().any(reports_memory))
     }
 
