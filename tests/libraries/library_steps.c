@@ -69,6 +69,9 @@ STEP(or_exit) {
   return 0;
 }
 
+/* export NAME=VALUE */
+STEP(export) { return putenv(strdup(rest)); }
+
 STEP(dnn_version) { return DNN(cudnnGetVersion)(); }
 STEP(dnn_create) { return DNN(cudnnCreate)(&dnn); }
 STEP(dnn_stream) { return DNN(cudnnSetStream)(dnn, stream); }

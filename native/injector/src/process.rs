@@ -23,6 +23,9 @@ use crate::{
 
 /// Whether the config that the environment names has been loaded.
 static STARTED: Mutex<bool> = Mutex::new(false);
+/// It has started at a library's call. Until CUDA starts too, the program may yet change its
+/// environment, as one does that counts the GPUs and then gives each worker its own.
+static IS_EARLY: AtomicBool = AtomicBool::new(false);
 /// Whether a job, a config or a caller of the API has had the chance to set something.
 pub static IS_USED: AtomicBool = AtomicBool::new(false);
 
@@ -72,6 +75,9 @@ pub fn start_with_cuda() {
     let once = || {
         take_part()?;
         let _turn = lock(&STARTED);
+        if IS_EARLY.swap(false, Relaxed) {
+            engine().follow_environment()?;
+        }
         if DONE_IN.load(Acquire) != pid {
             engine().note([Note::CudaStarted]);
             DONE_IN.store(pid, Release);
@@ -96,7 +102,12 @@ fn start_with_library(library: Library) {
         }),
     };
     if is_concerned {
-        start_or_end(take_part);
+        start_or_end(|| {
+            let started = lock(&STARTED);
+            IS_EARLY.fetch_or(!*started, Relaxed);
+            drop(started);
+            take_part()
+        });
     }
 }
 
@@ -157,7 +168,10 @@ impl Host for Process {
     }
 
     fn exclude_gpus(&self, positions: &[u32]) -> Result<(), Error> {
-        gpus::exclude(positions)
+        match IS_EARLY.load(Relaxed) {
+            true => Ok(()),
+            false => gpus::exclude(positions),
+        }
     }
 
     fn spawn(&self, name: &str, work: Box<dyn FnOnce() + Send>) -> io::Result<()> {

@@ -51,6 +51,21 @@ fn nvml_shows_a_configs_limit_before_cuda_starts() {
 }
 
 #[test]
+fn what_a_program_exports_after_it_has_asked_nvml_still_counts() {
+    standin_only!();
+    let rule = json!({"call": "@alloc", "env": {"ROLE": "trainer"}, "rank": 1});
+    let config = json!({"memoryLimit": "2MiB", "excludedGpus": [0], "rules": [rule]});
+    let exports = ["ROLE=trainer", "RANK=1", "CUDA_VISIBLE_DEVICES=2,1"];
+    let outcome = cli(&["run", "--config", "faults.json"], &["nvml 0"])
+        .args(exports.map(|it| format!("export {it}")))
+        .args(["devices", "alloc plain 1"])
+        .env("STANDIN_DEVICES", "3")
+        .file("faults.json", config.to_string())
+        .run();
+    assert_eq!(outcome.expect_success().stdout, "0\n0\n0\n0\n[1]\n2\n");
+}
+
+#[test]
 fn a_process_that_only_asks_nvml_is_left_out_of_other_faults() {
     standin_only!();
     let rule = r#"{"call": "@alloc"}"#;
@@ -69,6 +84,19 @@ fn run_says_that_a_library_was_out_of_reach() {
         let run = cli_on(program, &["run", "--rule", r#"{"call": "@blas"}"#], &[step]);
         let outcome = run.run().expect_status(1);
         outcome.expect_stderr("cuBLAS was never loaded");
+    }
+}
+
+#[test]
+fn a_sweep_says_that_a_library_was_out_of_reach() {
+    standin_only!();
+    for (calls, status) in [("@blas", 1), ("@blas,@alloc", 0)] {
+        let (args, steps) = (["sweep", "--calls", calls], ["or_exit blas_create"]);
+        let outcome = cli_on("library_steps_static", &args, &steps).run();
+        let outcome = outcome.expect_status(status);
+        let said = "No call of cuBLAS was swept. If it is linked statically";
+        let output = format!("{}{}", outcome.stdout, outcome.stderr);
+        assert!(output.contains(said), "{output}");
     }
 }
 
@@ -95,19 +123,6 @@ fn replay_fails_the_same_calls() {
     let steps = ["blas_create", "repeat 40 gemm 1 1"];
     let rule = r#"{"call": "cublasSgemm", "percent": 50, "code": 14}"#;
     let run = cli(&["run", "--rule", rule, "--events", "e.jsonl"], &steps).run();
-#[test]
-fn a_sweep_says_that_a_library_was_out_of_reach() {
-    standin_only!();
-    for (calls, status) in [("@blas", 1), ("@blas,@alloc", 0)] {
-        let (args, steps) = (["sweep", "--calls", calls], ["or_exit blas_create"]);
-        let outcome = cli_on("library_steps_static", &args, &steps).run();
-        let outcome = outcome.expect_status(status);
-        let said = "No call of cuBLAS was swept. If it is linked statically";
-        let output = format!("{}{}", outcome.stdout, outcome.stderr);
-        assert!(output.contains(said), "{output}");
-    }
-}
-
     assert!(run.stdout.contains("14"), "{run:#?}");
     let events = run.folder().join("e.jsonl");
     let replay = cli(&["replay", events.to_str().unwrap()], &steps).run();

@@ -92,6 +92,17 @@ impl Engine {
         Ok(())
     }
 
+    /// Does again all that depends on the environment: `env`, `rank` and `excludedGpus`.
+    pub fn follow_environment(&self) -> Result<(), Error> {
+        self.update(|settings, _| {
+            (settings.rules.iter()).for_each(|rule| rule.read_environment());
+            match settings.role {
+                Role::Driver => Ok(()),
+                _ => self.host.exclude_gpus(&settings.excluded_gpus),
+            }
+        })
+    }
+
     pub fn set_seed(&self, seed: u64) -> Result<(), Error> {
         self.update(|settings, _| {
             settings.seed = seed;

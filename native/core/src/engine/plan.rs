@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Call;
 use super::cluster::Role;
@@ -46,7 +47,7 @@ impl Settings {
             && !own;
         let elsewhere = rule.is_special
             && (rule.spec.executor.as_deref()).is_some_and(|id| Some(id) != self.role.executor());
-        rule.env_holds && !held && !elsewhere
+        rule.env_holds.load(Relaxed) && !held && !elsewhere
     }
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::burst::Anywhere;
 use super::filter::Filter;
+use super::lock;
 use super::reach::{Reach, Reaches};
 use super::tally::Tally;
 use super::trigger::Trigger;
@@ -36,7 +37,7 @@ pub(super) struct Rule {
     /// do, and a plan need look no further into the others.
     pub is_special: bool,
     /// Whether `env` and `rank` hold in this process.
-    pub env_holds: bool,
+    pub env_holds: AtomicBool,
     starts: Option<Instant>,
     /// Whether its `sticky` error has been counted in this process.
     pub stuck: Mutex<bool>,
@@ -60,11 +61,10 @@ impl Rule {
 
         let spec = Arc::new(spec);
         let wait = Duration::from_millis(spec.after_millis);
-        let why_not_here = spec.why_not_here();
         let anywhere = (spec.burst_anywhere).then(|| Box::new(Anywhere::new(&spec, &mut calls)));
-        Ok(Self {
+        let rule = Self {
             origin,
-            tally: Arc::new(Tally::new(&spec, origin, id, why_not_here)),
+            tally: Arc::new(Tally::new(&spec, origin, id)),
             reach: reaches.share(&spec, calls),
             is_special: spec.executor.is_some()
                 || spec.kernel.is_some()
@@ -73,7 +73,7 @@ impl Rule {
             filters: Filter::of(&spec),
             anywhere,
             trigger: Trigger::new(&spec),
-            env_holds: why_not_here.is_none(),
+            env_holds: AtomicBool::new(false),
             starts: (!wait.is_zero()).then(|| Instant::now() + wait),
             stuck: Mutex::new(false),
             spent: AtomicBool::new(false),
@@ -86,7 +86,18 @@ impl Rule {
                 None => Arc::clone(&spec),
             },
             spec,
-        })
+        };
+        rule.read_environment();
+        Ok(rule)
+    }
+
+    /// Judges `env` and `rank`, for the plans to come.
+    pub fn read_environment(&self) {
+        let why_not_here = self.spec.why_not_here();
+        let is_anothers = self.spec.rank.is_some_and(crate::rank::is_anothers);
+        self.env_holds.store(why_not_here.is_none(), Relaxed);
+        self.tally.is_anothers.store(is_anothers, Relaxed);
+        *lock(&self.tally.why_not_here) = why_not_here;
     }
 
     pub fn name(&self) -> &str {

@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 
+use super::lock;
 use super::matches::Matches;
 use super::rule::Origin;
 use crate::RuleSpec;
@@ -118,10 +119,12 @@ pub(super) struct Tally {
     pub id: u64,
     pub must_fire: bool,
     pub text: u64,
-    pub hint: Cow<'static, str>,
+    hint: Cow<'static, str>,
+    /// What the environment has against the rule.
+    pub why_not_here: Mutex<Option<&'static str>>,
     libraries: BTreeSet<Library>,
     pub is_copy: bool,
-    pub is_anothers: bool,
+    pub is_anothers: AtomicBool,
     pub is_sweeps: bool,
     /// The process that set it.
     pub pid: u32,
@@ -142,12 +145,7 @@ impl Tally {
         let _ = (self.reserved).fetch_update(Relaxed, Relaxed, |taken| taken.checked_sub(count));
     }
 
-    pub fn new(
-        spec: &RuleSpec,
-        origin: Origin,
-        id: u64,
-        why_not_here: Option<&'static str>,
-    ) -> Self {
+    pub fn new(spec: &RuleSpec, origin: Origin, id: u64) -> Self {
         let Setting {
             count, text, hint, ..
         } = Setting::of(spec);
@@ -158,8 +156,7 @@ impl Tally {
             is_copy: matches!(origin, Origin::Driver(_)),
             is_sweeps: origin == Origin::Sweep,
             text,
-            hint: why_not_here.map_or(hint, Cow::from),
-            is_anothers: spec.rank.is_some_and(crate::rank::is_anothers),
+            hint,
             libraries: spec.libraries(),
             pid: std::process::id(),
             ..Self::default()
@@ -171,10 +168,10 @@ impl Tally {
         Setting {
             count: self.read(),
             text: self.text,
-            hint: self.hint.clone(),
+            hint: lock(&self.why_not_here).map_or(self.hint.clone(), Cow::from),
             absent: absent.map(|library| library.table().name.into()).collect(),
             is_copy: self.is_copy,
-            is_anothers: self.is_anothers,
+            is_anothers: self.is_anothers.load(Relaxed),
         }
     }
 
