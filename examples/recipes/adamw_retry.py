@@ -18,21 +18,19 @@ def used_optimizer() -> AdamW:
     return optimizer
 
 
-def step_with_retries(optimizer: AdamW) -> AdamW:
-    for _ in range(2):
-        try:
-            optimizer.step()
-            return optimizer
-        except torch.OutOfMemoryError:
-            torch.cuda.empty_cache()
-    optimizer.step()
+def step_with_retry(optimizer: AdamW) -> AdamW:
+    try:
+        optimizer.step()
+    except torch.OutOfMemoryError:
+        torch.cuda.empty_cache()
+        optimizer.step()
     return optimizer
 
 
 findings = []
 for setup in (new_optimizer, used_optimizer):
     try:
-        cufaultinj.sweep(step_with_retries, "@alloc", setup=setup, allow=torch.OutOfMemoryError)
+        cufaultinj.sweep(step_with_retry, "@alloc", setup=setup, allow=torch.OutOfMemoryError)
     except cufaultinj.SweepFailed as failure:
         print(failure)
         findings += failure.report.findings

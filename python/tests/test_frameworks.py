@@ -79,6 +79,24 @@ def test_a_block_on_allocations_says_when_a_cache_may_be_in_the_way(framework):
 
 
 @only_torch
+@pytest.mark.parametrize(("retry", "in_a_row"), [(1, 2), (2, 4)])
+def test_each_of_two_retries_is_checked(framework, retry, in_a_row):
+    def body():
+        for attempt in range(retry + 1):
+            try:
+                framework.empty(SEGMENT)
+            except MemoryError:
+                continue
+            return attempt == retry
+        raise MemoryError
+
+    report = failed(body)
+    assert [(it.burst, it.verdict) for it in report.runs] == [(1, "recovered"), (4, "wrong")]
+    assert f"{in_a_row} in a row" in str(report)
+    assert not report.findings[0].flaky
+
+
+@only_torch
 def test_workspaces_are_dropped_unless_a_graph_may_use_them(framework):
     def body():
         framework.workspaces.append(framework.empty(SEGMENT))

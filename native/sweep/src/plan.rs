@@ -1,6 +1,6 @@
 //! Turns a template and the places of a clean run into rules.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use cufaultinj_core::catalogue::{self, Function, Group};
@@ -19,6 +19,9 @@ const RULE_NAME: &str = "sweep";
 const MAX_NATIVE_FRAMES: usize = 48;
 /// Each is tried where the one before is absorbed.
 pub const BURSTS: [u64; 3] = [1, 4, 32];
+/// These try an allocation twice, so 4 in a row would also fail a handler's only retry, and leave it
+/// unchecked. There that burst is first tried at half its length.
+const TRY_TWICE: [&str; 2] = ["/libc10_cuda.so", "/numba/cuda/cudadrv/driver.py"];
 
 /// What to inject, and into which calls: a rule without triggers.
 #[derive(Clone, Debug)]
@@ -177,6 +180,8 @@ pub struct Plan {
     pub places: Vec<Place>,
     /// Those that only the runs before it reached.
     pub cold: Vec<Untried>,
+    /// The bursts whose half has been absorbed.
+    whole: BTreeSet<Aim>,
 }
 
 impl Plan {
@@ -185,6 +190,7 @@ impl Plan {
             template,
             places: Vec::new(),
             cold: Vec::new(),
+            whole: BTreeSet::new(),
         }
     }
 
@@ -237,13 +243,26 @@ impl Plan {
         Some(Aim { burst, ..aim })
     }
 
+    fn is_halved(&self, aim: Aim) -> bool {
+        let tries_twice = |frame: &Frame| TRY_TWICE.iter().any(|it| frame.module.ends_with(it));
+        aim.burst == BURSTS[1]
+            && !self.whole.contains(&aim)
+            && self.places[aim.place].stack.iter().any(tries_twice)
+    }
+
+    /// Gives a burst its whole length from now on. Returns whether it had less.
+    pub fn lengthen(&mut self, aim: Aim) -> bool {
+        self.is_halved(aim) && self.whole.insert(aim)
+    }
+
     /// Of all processes.
     pub fn calls(&self) -> u64 {
         self.places.iter().map(|place| place.all_calls).sum()
     }
 
     fn rule(&self, aim: Aim) -> Value {
-        self.template.aim(&self.places[aim.place], aim)
+        let burst = aim.burst / if self.is_halved(aim) { 2 } else { 1 };
+        (self.template).aim(&self.places[aim.place], Aim { burst, ..aim })
     }
 
     pub fn spec(&self, aim: Aim) -> RuleSpec {

@@ -60,10 +60,15 @@ pub struct Target {
 }
 
 impl Target {
+    /// How many calls were to fail in a row, which may be half of `burst`.
+    pub fn in_a_row(&self) -> u64 {
+        self.rule["burst"].as_u64().unwrap_or(self.burst)
+    }
+
     /// What sets this run apart from the first at its place.
-    pub fn depth(&self) -> String {
+    pub fn depth(&self, in_a_row: u64) -> String {
         let nth = (self.nth > 1).then(|| format!(", call {}", self.nth));
-        let burst = (self.burst > 1).then(|| format!(", {} in a row", self.burst));
+        let burst = (self.burst > 1).then(|| format!(", {in_a_row} in a row"));
         nth.into_iter().chain(burst).collect()
     }
 
@@ -72,7 +77,7 @@ impl Target {
             "{} in {}{}",
             self.call,
             site::describe(&self.stack, &self.place),
-            self.depth()
+            self.depth(self.in_a_row())
         )
     }
 

@@ -113,6 +113,11 @@ impl Row {
         settled.or_else(|| Some(self.verdict_of(self.deciding()?)))
     }
 
+    /// For good: it needs no more attempts.
+    pub fn is_absorbed(&self) -> bool {
+        self.again() == Again::No && self.verdict().is_some_and(Verdict::is_absorbed)
+    }
+
     pub fn is_flaky(&self) -> bool {
         let verdict = self.verdict().filter(|verdict| verdict.is_finding());
         verdict.is_some_and(|verdict| self.firm().any(|it| self.verdict_of(it) != verdict))

@@ -207,7 +207,11 @@ impl Sweep {
             let (nth, burst) = (run.target.nth, run.target.burst);
             if let Some(&place) = places.get(&(run.target.call.as_str(), run.target.place.clone()))
             {
-                self.add_row(Aim { place, nth, burst }).resume(run);
+                let aim = Aim { place, nth, burst };
+                if run.target.in_a_row() == burst {
+                    self.plan.lengthen(aim);
+                }
+                self.add_row(aim).resume(run);
             }
         }
         self.done = self

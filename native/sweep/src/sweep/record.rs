@@ -75,6 +75,10 @@ impl Sweep {
         row.attempts.push(attempt);
         self.done += usize::from(!repeat);
         self.allow_for_stray_handle(aim);
+        if self.rows[&aim].is_absorbed() && self.plan.lengthen(aim) {
+            self.add_row(aim).attempts.clear();
+            self.done -= 1;
+        }
         match self.rows[&aim].again() {
             _ if self.stopped.is_some() => {}
             Again::Yes => self.queue.first(Task::Fault(aim)),
@@ -109,8 +113,7 @@ impl Sweep {
 
     /// Plans the next burst where a failed allocation is absorbed.
     pub(super) fn deepen(&mut self, aim: Aim) {
-        let row = &self.rows[&aim];
-        let absorbed = row.again() == Again::No && row.verdict().is_some_and(Verdict::is_absorbed);
+        let absorbed = self.rows[&aim].is_absorbed();
         if let Some(deeper) = self
             .plan
             .deeper(aim)
