@@ -19,10 +19,7 @@ rank = int(os.environ["RANK"])
 os.environ.update(NCCL_HOSTID=f"host{rank}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
 device = torch.device("cuda", 0)
 
-# torchrun's store outlives a restart, and still holds the last attempt's addresses.
-store, _, ranks = next(dist.rendezvous("env://"))
-store = dist.PrefixStore(os.environ["TORCHELASTIC_RESTART_COUNT"], store)
-dist.init_process_group("nccl", store=store, rank=rank, world_size=ranks)
+dist.init_process_group("nccl")
 
 torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(64, 64), torch.nn.Tanh(), torch.nn.Linear(64, 8))
@@ -35,7 +32,7 @@ parallel = torch.nn.parallel.DistributedDataParallel(model.to(device))
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 
 for step in range(first, STEPS):
-    torch.manual_seed(step * ranks + rank)
+    torch.manual_seed(step * dist.get_world_size() + rank)
     optimizer.zero_grad()
     parallel(torch.randn(32, 64).to(device)).square().mean().backward()
     optimizer.step()
