@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -19,9 +19,7 @@ from ._loop import Loop, Run
 from ._plugin_items import around_body, cancel_timeout
 from ._running import Awaited
 from ._thrown import is_abort
-
-if TYPE_CHECKING:
-    from .pytest_plugin import Session
+from .pytest_plugin import NAME, Session
 
 # Plugins that would write a file, start workers or wait for a person. Others write at the end of
 # the session, to which the child never comes.
@@ -51,7 +49,7 @@ def errand(item: pytest.Item) -> str:
     return "::".join([str(item.path), *(node.name for node in item.listchain()[1:])])
 
 
-def spawn(children: Children, session: "Session", awaited: Awaited | None = None) -> None:
+def spawn(children: Children, session: Session, awaited: Awaited | None = None) -> None:
     """In the parent. With `awaited`, a test is run once, as far as that sweep of its own."""
     config, started = session.config, session.config.invocation_params
     arguments = [os.fspath(it) for it in started.args]
@@ -150,6 +148,8 @@ class _Child:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item) -> bool:
+        session: Any = item.config.pluginmanager.get_plugin(NAME)
+        session.in_hand = item
         cancel_timeout(item)
         runtestprotocol(item, log=False, nextitem=nextitem)
         return True

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from ._plugin_summary import Summary
     from ._plugin_sweeper import Sweeper
 
-_NAME = "cufaultinj-session"
+NAME = "cufaultinj-session"
+_TAKEN = "another plugin runs it"
 # Before any test folder is put on it.
 _PATH = list(sys.path)
 
@@ -67,7 +68,7 @@ def pytest_configure(config: pytest.Config) -> None:
         "cuda_sweep(calls=None, **options): sweep the test, with or without --cuda-sweep.",
     ):
         config.addinivalue_line("markers", line)
-    config.pluginmanager.register(Session(config), _NAME)
+    config.pluginmanager.register(Session(config), NAME)
 
 
 class Session:
@@ -80,6 +81,8 @@ class Session:
         """The tests' ids as collected, before xdist adds a group."""
         self.path = _PATH
         self.environment: dict[str, str] = {}
+        self.in_hand: pytest.Item | None = None
+        """The test that this plugin runs, and not another."""
         self._is_worker = hasattr(config, "workerinput")
         # No properties: pytest 7 reads every attribute of a plugin, to find its fixtures.
         self._sweeper: Sweeper | None = None
@@ -114,7 +117,10 @@ class Session:
         from ._plugin_sweeper import Sweeper
 
         self._sweeper = self._sweeper or Sweeper(self)
-        return self._sweeper.run(item, nextitem)
+        self.in_hand = item
+        is_done = self._sweeper.run(item, nextitem)
+        self.in_hand = None
+        return is_done
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
@@ -126,6 +132,18 @@ class Session:
 
                 during.enter_context(around_body(item, partial(marked_faults, item)))
             yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Iterator[None]:
+        """A plugin that forks a test, or tries it again, takes it past its sweep."""
+        outcome: Any = yield
+        if item is self.in_hand or outcome.excinfo:
+            return
+        report = outcome.get_result()
+        if item.get_closest_marker("cuda_sweep") and report.when == "call" and report.passed:
+            report.outcome, report.longrepr = "failed", f"the test cannot be swept: {_TAKEN}"
+        elif self.sweeps_all and report.when == "teardown":
+            report.cuda_sweep = (self.names.get(item, item.nodeid), {"leftAlone": _TAKEN})
 
     def _again(self, item: pytest.Item, children: Any, awaited: _running.Awaited) -> object:
         from ._plugin_child import errand, spawn

@@ -382,3 +382,23 @@ def test_a_mock_of_json_is_the_tests_own():
         def test_no_cuda(): pass
     """)
     assert Session("--cuda-sweep", status=0).fates["test_swept"] == "passed"
+
+
+def test_one_that_another_plugin_runs_does_not_pass_for_swept():
+    plugin = """
+        from _pytest.runner import pytest_runtest_protocol as ordinary
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_runtest_protocol(item, nextitem):
+            return ordinary(item, nextitem) if "taken" in item.name else None
+    """
+    write(plugin, "conftest.py")
+    write("""
+        def test_swept(): cuda.can_allocate()
+        def test_taken(): cuda.can_allocate()
+
+        @pytest.mark.cuda_sweep
+        def test_marked_and_taken(): cuda.can_allocate()
+    """)
+    assert Session(status=1).those("FAILED") == {"test_marked_and_taken"}
+    assert Session("--cuda-sweep", status=1).fates["test_taken"] == "another plugin runs it"
