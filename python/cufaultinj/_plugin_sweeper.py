@@ -164,6 +164,8 @@ class Sweeper:
             again.append("--cuda-sweep")
         if marker and (extra := {"name", "reports", "baseline"} & marker.kwargs.keys()):
             raise ValueError(f"cuda_sweep takes no {extra.pop()}: the session has one report")
+        if [it.name for it in item.own_markers].count("cuda_sweep") > 1:
+            raise ValueError("it has several cuda_sweep markers; give one a list of calls")
         baseline = config.option.cuda_sweep_baseline
         return sweep_settings(config, marker) | {
             "name": name,

@@ -331,6 +331,10 @@ def test_markers_need_no_option():
 
         @pytest.mark.cuda_sweep(min_byte=1)
         def test_misspelt(): cuda.can_allocate()
+
+        @pytest.mark.cuda_sweep("@copy")
+        @pytest.mark.cuda_sweep("@alloc")
+        def test_two_markers(): cuda.can_allocate()
     """)
     session = Session("--strict-markers", status=1)
     assert session.those("PASSED") == {"test_fires", "test_unmarked"}
