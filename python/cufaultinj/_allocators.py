@@ -209,4 +209,6 @@ _BY_MODULE = {"torch": _Torch, "cupy": _CuPy, "jax": _Jax, "numba.cuda.cudadrv.d
 def started() -> list[tuple[type[Allocator], Any]]:
     """Each with its module."""
     found = [(kind, sys.modules.get(name)) for name, kind in _BY_MODULE.items()]
-    return [(kind, module) for kind, module in found if module and kind.is_started(module)]
+    # A test may have put a mock in a framework's place.
+    real = [it for it in found if it[1] and type(it[1]).__module__ != "unittest.mock"]
+    return [(kind, module) for kind, module in real if kind.is_started(module)]

@@ -372,12 +372,15 @@ def test_unasked_it_loads_nothing():
     assert "cuda sweep" not in Session(status=0).output
 
 
-def test_a_mock_of_json_is_the_tests_own():
+def test_a_tests_mocks_are_its_own():
     write("""
-        from unittest.mock import patch
+        import sys
+        from unittest.mock import MagicMock, patch
 
         @pytest.fixture(autouse=True)
-        def mocks():
+        def mocks(monkeypatch):
+            for framework in ("torch", "cupy"):
+                monkeypatch.setitem(sys.modules, framework, MagicMock())
             with patch("json.dumps") as dumps, patch("json.loads") as loads:
                 yield
             assert not dumps.called and not loads.called
