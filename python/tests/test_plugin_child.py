@@ -51,6 +51,7 @@ def test_a_hang_an_exit_and_lasting_damage_are_verdicts():
                 time.sleep(999)
 
         def test_exits(): cuda.can_allocate() or os._exit(3)
+        def test_claims_success(): cuda.can_allocate() or os._exit(0)
         def test_ends_the_session(): cuda.can_allocate() or pytest.exit("no memory")
 
         def test_damages():
@@ -67,6 +68,7 @@ def test_a_hang_an_exit_and_lasting_damage_are_verdicts():
     assert Session("--cuda-sweep", "--cuda-sweep-timeout=3", status=1).verdicts == {
         "test_hangs": ["hung"],
         "test_exits": ["reported"],
+        "test_claims_success": ["wrong"],
         "test_ends_the_session": ["reported"],
         "test_damages": ["damaged"],
         "test_loses_its_context": ["reported"],

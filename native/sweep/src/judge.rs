@@ -173,6 +173,10 @@ impl Judge {
                 attempt.results = None;
             } else if run.thrown.as_ref().is_some_and(|thrown| thrown.assertion) {
                 attempt.verdict = Verdict::Wrong;
+            } else if run.gone && run.ending == Some(Ending::SUCCESS) {
+                attempt.verdict = Verdict::Wrong;
+                attempt.reason =
+                    "the process exited with status 0 in the middle of the body".into();
             }
             // Spark has done the work again elsewhere, but the executor itself gave up.
             let gave_up = |it: &Process| matches!(it.ending, Some(Ending::Status(_)));
