@@ -291,6 +291,10 @@ fn slow_imports_are_named_and_other_slowness_is_not() {
             .to_string()
             .contains("--preload heavy")
     );
+    // An installed module that saves next to nothing does not stand in for a slow one of its own.
+    project.write("installed/light.py", "import time; time.sleep(0.1)");
+    project.write("tables.py", "import time; time.sleep(1.5)");
+    sweep("", "import tables, light").expect_stderr("add --preload tables");
     let idle = sweep("", "import time; time.sleep(2)");
     assert!(!idle.stderr.contains("--preload"), "{idle:#?}");
 }

@@ -82,7 +82,8 @@ pub fn advice(
         !paths.any(|path| path.is_dir() || path.with_extension("py").is_file())
     };
     let mut modules = outermost(&imports, LEAST_SHARE * seconds, is_installed);
-    if modules.is_empty() {
+    let named = imports.iter().filter(|it| modules.contains(&&*it.module));
+    if named.map(|it| it.seconds).sum::<f64>() < LEAST_SECONDS.min(seconds / 2.0) {
         modules = outermost(&imports, LEAST_SHARE * seconds, |_| true);
     }
     let is_worth_it = is_most(seconds, outcome.seconds) && !modules.is_empty();
