@@ -93,22 +93,40 @@ pub fn start_with_cuda() {
 fn start_with_library(library: Library) {
     let own = env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty());
     let own = own.map(|path| find_config(path.into()));
-    let concerns = |path: &PathBuf| Config::read(path).map_or(true, |it| it.concerns(library));
-    let is_concerned = match job::waiting() {
-        None => own.iter().any(concerns),
-        Some(job) => job.is_ok_and(|job| {
-            let config = (job.config.as_ref()).or(own.as_ref().filter(|_| job.own_configs));
-            job.names(library) || config.is_some_and(concerns)
-        }),
+    let Ok(job) = job::waiting().transpose() else {
+        return;
     };
-    if is_concerned {
-        start_or_end(|| {
-            let started = lock(&STARTED);
-            IS_EARLY.fetch_or(!*started, Relaxed);
-            drop(started);
-            take_part()
-        });
+    let path = match &job {
+        Some(job) => job.config.clone().or(own.filter(|_| job.own_configs)),
+        None => own,
+    };
+    let Ok(config) = path.map_or_else(|| Ok(Config::default()), |it| Config::read(&it)) else {
+        return start_or_end(start_early);
+    };
+    let is_named = |it| config.concerns(it) || job.as_ref().is_some_and(|job| job.names(it));
+    match config.limit_shown_by(library) {
+        // A launcher that counts the GPUs sees the limit, and takes no part in the job. The limit's
+        // plan watches no door, so it cannot come first if a rule waits behind one.
+        Some(limit) if !Library::all().any(is_named) => start_or_end(|| show_limit(limit)),
+        None if !is_named(library) => {}
+        _ => start_or_end(start_early),
     }
+}
+
+fn show_limit(limit: u64) -> Result<(), Error> {
+    let started = lock(&STARTED);
+    if !*started {
+        IS_USED.store(true, Relaxed);
+        engine().set_memory_limit(Some(limit))?;
+    }
+    Ok(())
+}
+
+fn start_early() -> Result<(), Error> {
+    let started = lock(&STARTED);
+    IS_EARLY.fetch_or(!*started, Relaxed);
+    drop(started);
+    take_part()
 }
 
 /// Starts, and gives a forked child its own record.

@@ -51,10 +51,33 @@ fn nvml_shows_a_configs_limit_before_cuda_starts() {
 }
 
 #[test]
+fn a_rule_still_fires_before_cuda_starts_once_nvml_has_shown_the_limit() {
+    standin_only!();
+    let config = json!({"memoryLimit": "2MiB", "rules": [{"call": "cublasCreate"}]});
+    let steps = ["nvml 0", "blas_create", "get_device"];
+    let run = cli(&["run", "--config", "c.json"], &steps);
+    let outcome = run.file("c.json", config.to_string()).run();
+    assert_eq!(outcome.expect_success().stdout, "0\n3\n0\n");
+}
+
+#[test]
+fn workers_that_are_forked_after_nvml_has_shown_the_limit_can_be_replayed() {
+    standin_only!();
+    let config = json!({"memoryLimit": "2MiB", "rules": [{"call": "@alloc"}]});
+    let steps = ["nvml 0", "fork alloc plain 1", "fork alloc plain 2"];
+    let args = ["run", "--config", "faults.json", "--events", "e.jsonl"];
+    let run = cli(&args, &steps).file("faults.json", config.to_string());
+    let run = run.run().expect_stderr("2 injections in 2 processes");
+    let events = run.folder().join("e.jsonl");
+    let replay = cli(&["replay", events.to_str().unwrap()], &steps).run();
+    replay.expect_success().expect_stderr("replayed 2 of 2");
+}
+
+#[test]
 fn what_a_program_exports_after_it_has_asked_nvml_still_counts() {
     standin_only!();
     let rule = json!({"call": "@alloc", "env": {"ROLE": "trainer"}, "rank": 1});
-    let config = json!({"memoryLimit": "2MiB", "excludedGpus": [0], "rules": [rule]});
+    let config = json!({"dynamic": true, "excludedGpus": [0], "rules": [rule]});
     let exports = ["ROLE=trainer", "RANK=1", "CUDA_VISIBLE_DEVICES=2,1"];
     let outcome = cli(&["run", "--config", "faults.json"], &["nvml 0"])
         .args(exports.map(|it| format!("export {it}")))

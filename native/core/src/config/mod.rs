@@ -105,13 +105,17 @@ impl Config {
             .map_err(|problem| Error::Invalid(format!("{source}: {problem}")))
     }
 
-    /// Whether it can change what this library does.
+    /// Whether it has a rule for this library, or may come to.
     pub fn concerns(&self, library: Library) -> bool {
+        self.dynamic || self.rules.iter().any(|rule| rule.names(library))
+    }
+
+    /// The memory limit, if this library reports sizes that must agree with it.
+    pub fn limit_shown_by(&self, library: Library) -> Option<u64> {
         let reports_memory =
             |f: &Function| f.library == Some(library) && f.reports() == Some(Report::Memory);
-        self.dynamic
-            || (self.rules.iter()).any(|rule| rule.names(library))
-            || (self.memory_limit.is_some() && catalogue::functions().any(reports_memory))
+        let limit = self.memory_limit?.0;
+        catalogue::functions().any(reports_memory).then_some(limit)
     }
 
     /// Gathers every rule in `rules`, and names those that have no name.
