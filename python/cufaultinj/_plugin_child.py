@@ -131,6 +131,7 @@ class _Child:
         self._run = None
 
     def _run_once(self, item: Any) -> None:
+        stores = [(it, set(it)) for it in (vars(item), item.stash._storage)]
         try:
             # With a twin as the next test, only the function's fixtures are torn down.
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=copy.copy(item))
@@ -142,7 +143,10 @@ class _Child:
             # The next run gets another instance of the class.
             item._obj = None
             vars(item).pop("_instance", None)
-        vars(item).pop("_excinfo", None)
+        # What a plugin keeps there, such as the exception, would pass for the test's leak.
+        for store, before in stores:
+            for key in store.keys() - before:
+                del store[key]
         for name in ("last_exc", "last_type", "last_value", "last_traceback"):
             vars(sys).pop(name, None)
 

@@ -234,6 +234,15 @@ def test_what_counts_as_a_failed_assertion():
 
 
 def test_what_only_pytest_holds_of_a_run_is_no_leak():
+    plugin = """
+        KEY = pytest.StashKey()
+
+        @pytest.hookimpl(tryfirst=True)
+        def pytest_runtest_makereport(item, call):
+            if call.when == "call":
+                item.raised = item.stash[KEY] = call.excinfo
+    """
+    write(plugin, "conftest.py")
     write("""
         import fakes, logging, pathlib, sys
         torch = sys.modules["torch"] = fakes.torch(pathlib.Path(str(os.getpid())).absolute())
