@@ -142,8 +142,8 @@ class Session:
         report = outcome.get_result()
         if item.get_closest_marker("cuda_sweep") and report.when == "call" and report.passed:
             report.outcome, report.longrepr = "failed", f"the test cannot be swept: {_TAKEN}"
-        elif self.sweeps_all and report.when == "teardown":
-            report.cuda_sweep = (self.names.get(item, item.nodeid), {"leftAlone": _TAKEN})
+        elif self.sweeps_all and report.when == "teardown" and item in self.names:
+            report.cuda_sweep = (self.names.pop(item), {"leftAlone": _TAKEN})
 
     def _again(self, item: pytest.Item, children: Any, awaited: _running.Awaited) -> object:
         from ._plugin_child import errand, spawn
