@@ -147,6 +147,10 @@ class _Child:
         for store, before in stores:
             for key in store.keys() - before:
                 del store[key]
+        # A warning may have an exception in it, too.
+        for name, hook in vars(item.config.pluginmanager.hook).items():
+            if name in ("pytest_warning_recorded", "pytest_warning_captured"):
+                hook._call_history.clear()
         for name in ("last_exc", "last_type", "last_value", "last_traceback"):
             vars(sys).pop(name, None)
 

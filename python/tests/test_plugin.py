@@ -244,7 +244,7 @@ def test_what_only_pytest_holds_of_a_run_is_no_leak():
     """
     write(plugin, "conftest.py")
     write("""
-        import fakes, logging, pathlib, sys
+        import fakes, logging, pathlib, sys, warnings
         torch = sys.modules["torch"] = fakes.torch(pathlib.Path(str(os.getpid())).absolute())
         KEPT = []
 
@@ -252,8 +252,9 @@ def test_what_only_pytest_holds_of_a_run_is_no_leak():
             first = torch.empty(fakes.SEGMENT)
             try:
                 return first, torch.empty(2 * fakes.SEGMENT)
-            except MemoryError:
+            except MemoryError as error:
                 logging.exception("no memory")
+                warnings.warn(UserWarning(error))
                 raise
 
         @pytest.fixture
