@@ -13,8 +13,8 @@ import torch
 
 # After an error, PyTorch waits four times this long for its flight recorder.
 os.environ["TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC"] = "250"
-# torchrun's own store outlives a restart. The new ranks would find the old ones' addresses and their
-# report of the time-out there, and hang.
+# torchrun's own store outlives a restart. The new ranks would find the old ones' addresses and
+# their report of the time-out there, and hang.
 os.environ["TORCH_DISABLE_SHARE_RDZV_TCP_STORE"] = "1"
 
 # The gradients, and not the barrier, which is an all-reduce too.

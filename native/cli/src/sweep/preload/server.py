@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import gc
 import os
 import random
 import site
@@ -224,6 +225,9 @@ def serve(sweep: socket.socket, cuda_mark: str, modules: list[str]) -> None:
         imports.add(module)
     sys.path[:] = [it for it in sys.path if not any(it is ours for ours in first)]
     seed = imports.seeder()
+    # Or each run would copy and search all these objects as it ends: a second, with PyTorch.
+    gc.collect()
+    gc.freeze()
     sweep.send(b"ready")
     while True:
         request, files, _, _ = socket.recv_fds(sweep, 1 << 16, 4)
