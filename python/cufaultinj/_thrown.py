@@ -1,6 +1,7 @@
 """What kind of thing a body has raised. Test frameworks go by name, since any may be missing."""
 
 import os
+import re
 import traceback
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,6 +13,8 @@ _ASSERTIONS = {"AssertionError", "Failed"}
 _ABORTS = {"SkipTest", "Skipped", "XFailed", "Exit"}
 _FRAMEWORKS = ("builtins", "_pytest.", "unittest.")
 _FRAMES = 12
+_END_OF_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(.*)", re.M)
+_OF_THE_GPU = re.compile("cuda|cupy|cublas|cudnn|nccl|out of memory", re.I)
 
 
 def _is_any(error: BaseException, names: Collection[str]) -> bool:
@@ -49,7 +52,18 @@ def _only_wraps(assertion: BaseException) -> bool:
     text = f"\n{_text(assertion)}"
     checked = text.partition(" : ")[0] if by_framework else text.partition("\nassert ")[2]
     starts = (_text(it).partition("\n")[0][:20] for it in others)
-    return any(len(start) > 8 and start in checked for start in starts)
+    if any(len(start) > 8 and start in checked for start in starts):
+        return True
+    lines = [it.line or "" for it in traceback.extract_tb(assertion.__traceback__, -1)]
+    is_bare = not by_framework and not any(it.startswith("assert ") for it in lines)
+    return _quotes_gpu_error(text if is_bare else checked)
+
+
+def _quotes_gpu_error(text: str) -> bool:
+    """As CuPy's decorators do, which catch the error and later fail with its traceback."""
+    errors = _END_OF_TRACEBACK.findall(text)
+    is_gpus = any(_OF_THE_GPU.search(error) for error in errors)
+    return is_gpus and errors[-1].partition(":")[0] not in _ASSERTIONS
 
 
 def _text(error: object) -> str:

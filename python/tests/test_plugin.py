@@ -217,7 +217,43 @@ def test_what_counts_as_a_failed_assertion():
             except cuda.Error as error:
                 pytest.fail(f"unexpected: {error}")
 
+        def traceback_of(body):
+            import traceback
+            try:
+                body()
+            except Exception:
+                return traceback.format_exc()
+
+        def allocate():
+            cuda.free(cuda.alloc(1))
+
+        def check_in_a_handler():
+            try:
+                allocate()
+            except cuda.Error:
+                assert 1 + 1 == 3
+
+        def test_quotes_the_error():
+            if text := traceback_of(allocate):
+                raise AssertionError(f"Only the GPU raises\\n\\n{text}")
+
+        def test_quotes_an_assertion():
+            if text := traceback_of(check_in_a_handler):
+                raise AssertionError(text)
+
+        def test_quotes_another_error():
+            if text := traceback_of(lambda: 1 / cuda.can_allocate()):
+                raise AssertionError(text)
+
+        def test_quotes_beside_a_check():
+            text = traceback_of(allocate)
+            assert 1 + bool(text) == 1, text
+
         class Case(unittest.TestCase):
+            def test_case_quotes_the_error(self):
+                if text := traceback_of(allocate):
+                    self.fail(f"Fail: 3, Success: 0\\n{text}")
+
             def test_case_fails(self):
                 self.assertTrue(cuda.can_allocate())
 
@@ -226,7 +262,9 @@ def test_what_counts_as_a_failed_assertion():
     """)
     wrong = ["fail", "does_not_raise", "handler_checks_its_state", "tear_down", "case_fails"]
     wrong += ["does_not_raise_in_a_handler", "error_without_text"]
+    wrong += ["quotes_an_assertion", "quotes_another_error", "quotes_beside_a_check"]
     reported = ["skip", "match", "match_afterwards", "fail_with_the_error", "case_matches"]
+    reported += ["quotes_the_error", "case_quotes_the_error"]
     assert Session("--cuda-sweep", status=1).verdicts == {
         **{f"test_{name}": ["wrong"] for name in wrong},
         **{f"test_{name}": ["reported"] for name in reported},
