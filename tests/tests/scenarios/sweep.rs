@@ -38,7 +38,10 @@ fn a_sweep_that_injects_nothing_is_inconclusive() {
 
 #[test]
 fn a_run_that_is_held_without_end_is_hung_and_then_let_go() {
-    let outcome = sweep(r#"{"rule": {"call": "@alloc", "fault": "delay"}, "timeout": 0.5}"#);
+    // The limit also holds for the first run, which starts CUDA.
+    let timeout = if on_gpu() { 15 } else { 3 };
+    let options = json!({"rule": {"call": "@alloc", "fault": "delay"}, "timeout": timeout});
+    let outcome = sweep(&options.to_string());
     assert!(outcome.stdout.starts_with("outcome 1\n"), "{outcome:#?}");
     assert!(outcome.stdout.contains("hung"), "{outcome:#?}");
 }
