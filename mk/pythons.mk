@@ -4,7 +4,7 @@
 
 PYTHONS := 3.10 3.11 3.12 3.13 3.14
 
-test-rust: pythons unreadable-pythons
+test-rust: pythons unreadable-pythons python-tools
 
 # $(call find_python,FOLDER,PYENV'S NAME,CONDA'S PACKAGE). The tests say so if one is missing.
 find_python = [ -x $(1)/bin/python ] || { mkdir -p $(dir $(1)); rm -rf $(1); \

@@ -89,9 +89,10 @@ VALGRIND := valgrind --quiet --fair-sched=yes --error-exitcode=99 --exit-on-firs
   --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite \
   --suppressions=$(abspath tests/valgrind.supp)
 
-# These measure the process, repeat a step thousands of times, or fork away from busy threads.
+# These measure the process, repeat a step thousands of times, fork away from busy threads, or need
+# threads that run at once.
 NOT_UNDER_VALGRIND := limits:: leave_no_memory hold_up_the_exit rate_limited finds_no_lock_taken \
-  forked_during
+  forked_during hooks_are_refused
 
 test-valgrind: native standin
 	$(call needs,valgrind,the scenarios under Valgrind) \

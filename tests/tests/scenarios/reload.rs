@@ -59,9 +59,6 @@ fn saving_by_swapping_a_link() {
 
 #[test]
 fn a_save_whose_hooks_are_refused_is_tried_again() {
-    if std::env::var_os("CUFAULTINJ_TEST_WRAPPER").is_some() {
-        return report_skipped("threads that run at once, as they do not under Valgrind");
-    }
     let mut steps = Steps::of(Scenario::new("steps").config(json!({"dynamic": true})));
     steps.ok(BORROW).ok("deaf_thread 1");
     fs::write(steps.path("faults.json"), failing_with(2)).unwrap();

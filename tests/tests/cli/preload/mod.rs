@@ -161,19 +161,20 @@ fn expect_alike(project: &Project, before: &str, command: &str) {
 #[test]
 fn random_numbers_repeat_only_if_an_import_has_seeded_them() {
     standin_only!();
-    let project = Project::new();
-    let has = |module| {
-        project
-            .run(&format!("$python -c 'import {module}'"))
-            .status
-            .success()
-    };
+    let mut project = Project::new();
+    let with_numpy = root().join("build/tools/bin/python");
+    let pythons = [project.python.clone(), with_numpy.display().to_string()];
     for (module, seed, draw) in [
         ("random", "random.seed(1)", "random.random()"),
         ("numpy", "numpy.random.seed(1)", "numpy.random.rand()"),
         ("torch", "torch.manual_seed(1)", "torch.rand(4).tolist()"),
     ] {
-        if !has(module) {
+        let has_it = |python: &String| {
+            project.python.clone_from(python);
+            let imported = project.run(&format!("$python -c 'import {module}'"));
+            imported.status.success()
+        };
+        if !pythons.iter().any(has_it) {
             report_skipped(module);
             continue;
         }
