@@ -8,7 +8,7 @@
 
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <cufaultinj.version>0.1.0</cufaultinj.version>
+    <cufaultinj.version>0.2.0</cufaultinj.version>
   </properties>
 
   <dependencies>
