@@ -69,7 +69,7 @@ public final class Json {
       if (c == '"' || c == '\\') {
         out.append('\\').append(c);
       } else if (c < ' ') {
-        out.append(String.format("\\u%04x", (int) c));
+        out.append(c < 16 ? "\\u000" : "\\u001").append(Character.forDigit(c % 16, 16));
       } else {
         out.append(c);
       }

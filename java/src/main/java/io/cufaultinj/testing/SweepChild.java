@@ -103,7 +103,7 @@ final class SweepChild {
           + "one in " + errand.caller);
     }
     try {
-      loop.serve();
+      loop.serve(Paths.get(errand.folder));
     } catch (InterruptedException e) {
       throw new IllegalStateException("the test's thread was interrupted", e);
     } catch (RuntimeException e) {

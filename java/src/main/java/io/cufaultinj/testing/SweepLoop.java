@@ -4,6 +4,8 @@ import static io.cufaultinj.testing.SweepKit.step;
 
 import io.cufaultinj.internal.Json;
 import io.cufaultinj.internal.SparkGuard;
+import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -39,7 +41,7 @@ final class SweepLoop {
     String cutShort = null;
     try {
       if (child == null) {
-        makeRuns();
+        makeRuns(Paths.get(System.getProperty("java.io.tmpdir")));
       } else {
         child.supervise();
       }
@@ -54,34 +56,35 @@ final class SweepLoop {
     return summary == null ? null : new SweepReport(summary);
   }
 
-  /** Makes the runs of the parent JVM's sweep. */
-  void serve() throws InterruptedException {
+  /** Makes the runs of the parent JVM's sweep. The parent deletes {@code folder}. */
+  void serve(Path folder) throws InterruptedException {
     SparkGuard.check();
     step("serve");
     try {
-      makeRuns();
+      makeRuns(folder);
     } finally {
       step("end");
     }
   }
 
-  private void makeRuns() throws InterruptedException {
-    try (Alarm alarm = new Alarm()) {
+  private void makeRuns(Path folder) throws InterruptedException {
+    try (Alarm alarm = new Alarm(); ValueArrays arrays = new ValueArrays(folder)) {
       Map<String, Object> next = Json.object(step("next"));
       for (; next.get("do").equals("run"); next = Json.object(step("next"))) {
-        makeRun((Boolean) next.get("learning"), (Double) next.get("limit"), alarm);
+        arrays.deleteFile();
+        makeRun((Boolean) next.get("learning"), (Double) next.get("limit"), alarm, arrays);
       }
     }
   }
 
-  private void makeRun(boolean learning, Double limit, Alarm alarm) throws InterruptedException {
+  private void makeRun(boolean learning, Double limit, Alarm alarm, ValueArrays arrays) throws InterruptedException {
     Map<String, Object> returned = new HashMap<>();
     Map<String, Long> before = new LinkedHashMap<>();
     Throwable thrown = null;
     alarm.set(limit);
     try {
       sweep.gauges.forEach((name, gauge) -> before.put(name, gauge.getAsLong()));
-      SweepKit.Sink sink = value -> values.describe(value, learning, returned);
+      SweepKit.Sink sink = value -> values.describe(value, learning, returned, arrays);
       trial.run(() -> tell(() -> step("arm")), sink, () -> tell(() -> {
         SparkRun.awaitTasks(learning, alarm);
         step("disarm");
@@ -127,6 +130,7 @@ final class SweepLoop {
       cleanFailure = thrown;
     }
     returned.put("gauges", gauges);
+    returned.put("arrays", arrays.write());
     returned.put("thrown", thrown == null ? null : Thrown.describe(thrown, sweep.allowed));
     step("record", "returned", returned);
     if (hasGrown && !learning && !isLate) {

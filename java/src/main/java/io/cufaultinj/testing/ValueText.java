@@ -47,7 +47,7 @@ final class ValueText {
   private final Set<Object> path = Collections.newSetFromMap(new IdentityHashMap<>());
 
   /** Puts the value's text into what the library is told, or else why it has none. */
-  void describe(Object value, boolean isLearning, Map<String, Object> returned) throws Throwable {
+  void describe(Object value, boolean isLearning, Map<String, Object> returned, ValueArrays arrays) throws Throwable {
     if (value == SweepKit.NO_VALUE) {
       return;
     }
@@ -56,12 +56,15 @@ final class ValueText {
     path.clear();
     String text;
     try {
-      text = text(value, "\n");
+      text = text(value, "\n", arrays);
     } catch (InvocationTargetException e) {
       throw e.getCause();
     }
     hasFirst = true;
     returned.put("value", opaque == null ? text : "");
+    if (opaque != null) {
+      arrays.clear();
+    }
     if (closeable != null) {
       returned.put("refusal", "the body returns a " + closeable + ", which must be closed and cannot be compared. "
           + "Copy its content to the host, close it in the body, and return the copy");
@@ -70,7 +73,8 @@ final class ValueText {
     }
   }
 
-  private String text(Object value, String separator) throws ReflectiveOperationException {
+  /** Has no {@code arrays} inside a set or a map, where only their text can put them in order. */
+  private String text(Object value, String separator, ValueArrays arrays) throws ReflectiveOperationException {
     if (value instanceof CharSequence || value instanceof Character) {
       // On their own lines, so that a difference is shown where it is.
       return separator.equals("\n") ? '"' + value.toString() + '"' : Json.write(value.toString());
@@ -83,23 +87,28 @@ final class ValueText {
       closeable = value.getClass().getName();
       return "";
     }
+    String array = arrays == null ? null : arrays.add(value, path.isEmpty());
+    if (array != null) {
+      return array;
+    }
     if (path.size() == MAX_DEPTH) {
       return unknown(value);
     }
     if (!path.add(value)) {
       return "(itself)";
     }
+    boolean hasNoOrder = value instanceof Set || value instanceof Map || is(value, "scala.collection.Set")
+        || is(value, "scala.collection.Map");
     List<Object> parts = parts(value);
     List<String> texts = new ArrayList<>();
     for (Object part : parts == null ? Collections.emptyList() : parts) {
-      texts.add(text(part, ", "));
+      texts.add(text(part, ", ", hasNoOrder ? null : arrays));
     }
     path.remove(value);
     if (parts == null) {
       return whole(value);
     }
-    if (value instanceof Set || value instanceof Map || is(value, "scala.collection.Set")
-        || is(value, "scala.collection.Map")) {
+    if (hasNoOrder) {
       Collections.sort(texts);
     }
     // A case class's name tells a Left from a Right; which collection holds the elements does not matter.

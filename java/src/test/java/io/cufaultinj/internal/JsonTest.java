@@ -11,7 +11,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class JsonTest {
   @Test
   void writesWhatItRead() {
-    String text = "{\"a\":[1,-2,0.5,1.0E-9,true,false,null,[],{}],\"\\\"\\\\\\u0000é\":\"\"}";
+    String text = "{\"a\":[1,-2,0.5,1.0E-9,true,false,null,[],{}],\"\\\"\\\\\\u0000\\u000a\\u001fé\":\"\"}";
     assertEquals(text, Json.write(Json.parse(text)));
   }
 

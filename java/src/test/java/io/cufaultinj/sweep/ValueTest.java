@@ -10,6 +10,7 @@ import io.cufaultinj.testing.FaultSweep;
 import io.cufaultinj.testing.SweepReport;
 import io.cufaultinj.testing.SweepReport.Outcome;
 import java.io.StringReader;
+import java.lang.reflect.Array;
 import java.nio.IntBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,10 +19,12 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.IntFunction;
+import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** How a body's values are compared. */
 class ValueTest {
@@ -52,12 +55,23 @@ class ValueTest {
     };
   }
 
+  /** A long array of zeros, but for its last element. */
+  private static Object ending(Class<?> type, int last) {
+    Object array = Array.newInstance(type, 5000);
+    Array.setByte(array, 4999, (byte) last);
+    return array;
+  }
+
   static Stream<IntFunction<Object>> comparable() {
     return Stream.of(
         n -> new long[][] {{1, 2}, {3, n}},
         n -> Collections.singletonMap("key", Arrays.asList(Optional.of(new int[] {n}))),
         n -> n == 0 ? "" : null,
         n -> n == 0 ? new int[0] : new int[1],
+        n -> Arrays.asList(new int[2000], ending(float.class, n)),
+        n -> Collections.singletonMap("key", ending(int.class, n)),
+        n -> new long[1000 + n],
+        n -> new long[1001 - n],
         n -> n == 0,
         n -> 1.0 + n / 100.0,
         n -> IntBuffer.wrap(new int[] {n}),
@@ -91,9 +105,33 @@ class ValueTest {
     assertEquals("WRONG", verdicts(failure(() -> FaultSweep.create().rtol(0).run(() -> fails() ? 1.50001 : 1.5))));
   }
 
+  @ParameterizedTest
+  @ValueSource(classes = {byte.class, short.class, int.class, long.class, float.class, double.class})
+  void theElementOfALongArrayThatDiffersIsNamed(Class<?> type) {
+    SweepReport report = failure(() -> FaultSweep.create().run(() -> ending(type, fails() ? -3 : 0)));
+    assertEquals("WRONG", verdicts(report));
+    assertContains(report.toString(), "value[4999] = -3");
+  }
+
+  @Test
+  void aChildJvmHandsOverLongArrays() {
+    SweepReport report = failure(() -> FaultSweep.create().isolated().run(() -> ending(int.class, fails() ? 7 : 0)));
+    assertContains(report.toString(), "value[4999] = 7");
+  }
+
+  @Test
+  void longArraysHaveTheirToleranceAndNoOrderInASet() {
+    FaultSweep.create().run(() -> DoubleStream.generate(fails() ? () -> 1.50001 : () -> 1.5).limit(5000).toArray());
+    FaultSweep.create().run(() -> {
+      int first = fails() ? 1 : 2;
+      return new LinkedHashSet<>(Arrays.asList(ending(int.class, first), ending(int.class, 3 - first)));
+    });
+  }
+
   static Stream<IntFunction<Object>> opaque() {
     Object shared = new Object();
-    return Stream.of(n -> new Object(), n -> shared, n -> Arrays.asList(7, new Object()), n -> showing(new int[] {n}));
+    return Stream.of(n -> new Object(), n -> shared, n -> Arrays.asList(7, new Object()), n -> showing(new int[] {n}),
+        n -> Arrays.asList(new int[2000], new Object()));
   }
 
   @ParameterizedTest
