@@ -17,6 +17,9 @@ Leaves = list[tuple[str, Any]]
 _MAX_LEAVES = 1_000_000
 # A longer list of numbers is an array, whose elements have a common scale.
 _FEW = 16
+# Most parts of a large value are of these very types, and are spared every other test.
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_WORD = re.compile(r"[\w.]+")
 
 
 class _Opaque:
@@ -34,7 +37,7 @@ def gather(value: object) -> Leaves:
         return [("value", _Opaque(f"has more than {_MAX_LEAVES} parts"))]
     for _, leaf in leaves:
         # JAX's threads may not yet have called CUDA.
-        if hasattr(type(leaf), "block_until_ready"):
+        if type(leaf) not in _SCALARS and hasattr(type(leaf), "block_until_ready"):
             leaf.block_until_ready()
     return leaves
 
@@ -47,7 +50,10 @@ def _walk(path: str, value: Any, around: tuple[int, ...]) -> Iterator[tuple[str,
     else:
         name = None
         for name, part in parts:
-            yield from _walk(f"{path}.{name}", part, (*around, id(value)))
+            if type(part) in _SCALARS:
+                yield f"{path}.{name}", part
+            else:
+                yield from _walk(f"{path}.{name}", part, (*around, id(value)))
         if name is None:
             yield path, "(empty)"
 
@@ -55,6 +61,8 @@ def _walk(path: str, value: Any, around: tuple[int, ...]) -> Iterator[tuple[str,
 def _parts(value: Any) -> Iterable[tuple[object, object]] | None:
     """None for a leaf."""
     kind = type(value)
+    if kind is list or kind is tuple:
+        return None if _is_float_list(value) else enumerate(value)
     if isinstance(value, str | bytes | bytearray | int | float | enum.Enum | type | array.array):
         return None
     if _arrays.is_array(value):
@@ -71,7 +79,7 @@ def _parts(value: Any) -> Iterable[tuple[object, object]] | None:
         return [(it.name, getattr(value, it.name, None)) for it in dataclasses.fields(value)]
     if hasattr(kind, "state_dict"):
         return _parts(value.state_dict())
-    if isinstance(value, list | tuple) and len(value) > _FEW and set(map(type, value)) == {float}:
+    if isinstance(value, list | tuple) and _is_float_list(value):
         return None
     if isinstance(value, Sequence | Iterator | ValuesView):
         return zip(getattr(kind, "_fields", None) or itertools.count(), value, strict=False)
@@ -80,12 +88,18 @@ def _parts(value: Any) -> Iterable[tuple[object, object]] | None:
     return None
 
 
+def _is_float_list(value: Sequence[object]) -> bool:
+    return len(value) > _FEW and set(map(type, value)) == {float}
+
+
 def _has_equality(value: object) -> bool:
     return any("__eq__" in vars(kind) for kind in type(value).__mro__[:-1])
 
 
 def _is_plain(key: object) -> bool:
     """Whether its `repr` is the same in each run, and reads nothing from the GPU."""
+    if type(key) in _SCALARS:
+        return True
     if isinstance(key, tuple | frozenset):
         return all(map(_is_plain, key))
     is_array = _arrays.is_array(key) and not isinstance(key, numbers.Number)
@@ -93,14 +107,19 @@ def _is_plain(key: object) -> bool:
 
 
 def _name(key: object) -> str:
-    return key if isinstance(key, str) and re.fullmatch(r"[\w.]+", key) else repr(key)
+    return key if isinstance(key, str) and _WORD.fullmatch(key) else repr(key)
 
 
 def write(leaves: Leaves, arrays: str) -> dict[str, object]:
     """Puts the arrays into that file, and gives what the library is to be told."""
+    lines = []
     with open(arrays, "wb") as file:
         try:
-            lines = [line for path, leaf in leaves for line in _write(path, leaf, file)]
+            for path, leaf in leaves:
+                if type(leaf) in _SCALARS:
+                    lines.append(f"{path} = {leaf!r}")
+                else:
+                    lines.extend(_write(path, leaf, file))
         except _arrays.Unreadable as why:
             return {"value": "", "note": f"The runs cannot be compared: {why}."}
     return {"value": "\n".join(lines), "arrays": arrays}
