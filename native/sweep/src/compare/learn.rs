@@ -89,10 +89,14 @@ impl Text {
         let mut columns = self.columns.clone();
         // For each column that differs, a sum that is 0 if its numbers have only changed places.
         let mut sums = FxHashMap::<_, (u64, bool)>::default();
-        let mut lines = self.lines(other);
-        for expected in self.lines(&self.reference) {
-            let Some(got) = lines.next().filter(|got| got.shape == expected.shape) else {
-                return false;
+        let (mut ours, mut theirs) = (self.open(&self.reference), self.open(other));
+        loop {
+            ours.skip_common(&mut theirs);
+            let next = [&mut ours, &mut theirs].map(|lines| self.counted(lines).next());
+            let (expected, got) = match next {
+                [Some(expected), Some(got)] if got.shape == expected.shape => (expected, got),
+                [None, None] => break,
+                _ => return false,
             };
             for (index, (a, b)) in expected.tokens.iter().zip(&got.tokens).enumerate() {
                 if a.hash == b.hash || columns.len() >= MAX_ENTRIES {
@@ -112,8 +116,7 @@ impl Text {
                 }
             }
         }
-        let has_more = lines.count() > 0;
-        let in_order = !has_more && !sums.values().any(|&(sum, disagrees)| sum == 0 && disagrees);
+        let in_order = !sums.values().any(|&(sum, disagrees)| sum == 0 && disagrees);
         if in_order {
             self.columns = columns;
         }

@@ -129,6 +129,8 @@ pub struct Lines<'a> {
     tolerance: &'a Tolerance,
     noise: Option<Noise>,
     number: u64,
+    /// A line that has been read, and not yet split.
+    ahead: Option<(u64, String)>,
     failure: &'a std::cell::Cell<Option<io::Error>>,
 }
 
@@ -148,6 +150,7 @@ impl<'a> Lines<'a> {
             tolerance,
             noise: has_noise.then(Noise::default),
             number: 1,
+            ahead: None,
             failure,
         }
     }
@@ -177,12 +180,29 @@ impl<'a> Lines<'a> {
             }
         }
     }
-}
 
-impl Iterator for Lines<'_> {
-    type Item = Line;
+    /// Passes over the lines that come next in both and are the same, without splitting them.
+    /// Most of a run's result is a clean run's, letter for letter.
+    pub fn skip_common(&mut self, other: &mut Lines) {
+        while self.noise == other.noise {
+            match (self.next_text(), other.next_text()) {
+                (Some((_, ours)), Some((_, theirs))) if ours == theirs => {
+                    self.noise.iter_mut().for_each(|noise| noise.pass(&ours));
+                    other.noise.clone_from(&self.noise);
+                }
+                unlike => {
+                    (self.ahead, other.ahead) = unlike;
+                    return;
+                }
+            }
+        }
+    }
 
-    fn next(&mut self) -> Option<Line> {
+    /// With its number.
+    fn next_text(&mut self) -> Option<(u64, String)> {
+        if self.ahead.is_some() {
+            return self.ahead.take();
+        }
         loop {
             let piece = self.read_piece().map_err(|e| self.failure.set(Some(e)));
             let piece = piece.ok().filter(|piece| !piece.is_empty())?;
@@ -197,16 +217,22 @@ impl Iterator for Lines<'_> {
             text.truncate(text.trim_end().len());
             // compute-sanitizer notes each failed call there, handled or not.
             let is_sanitizers = text.split(' ').next() == Some("=========");
-            if text.is_empty()
-                || is_sanitizers
-                || self.tolerance.ignore.iter().any(|it| it.is_match(&text))
-            {
-                continue;
+            let is_ignored = || self.tolerance.ignore.iter().any(|it| it.is_match(&text));
+            if !text.is_empty() && !is_sanitizers && !is_ignored() {
+                return Some((number, text));
             }
-            let noise = self.noise.as_mut().map(|noise| noise.find(&text));
-            let tokens = tokens(&text, &noise.unwrap_or_default());
-            return Some(Line::new(number, text, tokens));
         }
+    }
+}
+
+impl Iterator for Lines<'_> {
+    type Item = Line;
+
+    fn next(&mut self) -> Option<Line> {
+        let (number, text) = self.next_text()?;
+        let noise = self.noise.as_mut().map(|noise| noise.find(&text));
+        let tokens = tokens(&text, &noise.unwrap_or_default());
+        Some(Line::new(number, text, tokens))
     }
 }
 

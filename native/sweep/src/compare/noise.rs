@@ -84,10 +84,14 @@ enum Heading {
 }
 
 /// Finds the noise in each line of one text, in order.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Noise {
     /// Of the table that is under way.
     columns: Vec<Heading>,
+}
+
+fn has_digit(line: &str) -> bool {
+    line.bytes().any(|byte| byte.is_ascii_digit())
 }
 
 fn is_separated(line: &str) -> bool {
@@ -109,7 +113,7 @@ fn cells(line: &str) -> Vec<Range<usize>> {
 impl Noise {
     /// Sorted by their starts; they may overlap.
     pub fn find(&mut self, line: &str) -> Vec<Range<usize>> {
-        if !line.bytes().any(|byte| byte.is_ascii_digit()) {
+        if !has_digit(line) {
             self.note_heading(line);
             return Vec::new();
         }
@@ -123,6 +127,15 @@ impl Noise {
         found.extend(self.timed_cells(line));
         found.sort_by_key(|range| range.start);
         found
+    }
+
+    /// Keeps track of tables, for a line whose own noise is not wanted.
+    pub fn pass(&mut self, line: &str) {
+        if !has_digit(line) {
+            self.note_heading(line);
+        } else if !self.columns.is_empty() {
+            self.timed_cells(line);
+        }
     }
 
     fn note_heading(&mut self, line: &str) {

@@ -86,12 +86,20 @@ impl Text {
     }
 
     pub fn lines(&self, content: &Content) -> impl Iterator<Item = Line> {
-        let lines = Lines::new(
+        self.counted(self.open(content))
+    }
+
+    pub fn open(&self, content: &Content) -> Lines<'_> {
+        Lines::new(
             content.open(),
             &self.tolerance,
             !self.is_value,
             &self.failure,
-        );
+        )
+    }
+
+    /// Applies what has been learnt of words and lines that vary.
+    pub fn counted(&self, lines: impl Iterator<Item = Line>) -> impl Iterator<Item = Line> {
         let lines = lines.map(|mut line| {
             // A value is not rounded for print, so its last digit counts like any other.
             for token in line.tokens.iter_mut().filter(|_| self.is_value) {
@@ -222,8 +230,16 @@ impl Text {
 
     fn compare_in_order(&self, content: &Content) -> Likeness {
         let has_a_turn = |line: &Line| !self.by_threads.contains(&line.shape);
-        let mut lines = self.lines(content).filter(has_a_turn);
-        for expected in self.lines(&self.reference).filter(has_a_turn) {
+        let (mut ours, mut theirs) = (self.open(&self.reference), self.open(content));
+        loop {
+            ours.skip_common(&mut theirs);
+            let mut lines = self.counted(&mut theirs).filter(has_a_turn);
+            let Some(expected) = self.counted(&mut ours).find(has_a_turn) else {
+                return match lines.find(|line| self.is_of_result(line)) {
+                    Some(line) => self.difference(None, Some(&line)),
+                    None => Likeness::Same,
+                };
+            };
             // The first line that was taken for an added one.
             let mut added: Option<Line> = None;
             let got = loop {
@@ -248,10 +264,6 @@ impl Text {
             if !got.as_ref().is_some_and(agrees) {
                 return self.difference(Some(&expected), got.as_ref());
             }
-        }
-        match lines.find(|line| self.is_of_result(line)) {
-            Some(line) => self.difference(None, Some(&line)),
-            None => Likeness::Same,
         }
     }
 

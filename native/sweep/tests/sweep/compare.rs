@@ -79,6 +79,14 @@ fn noise_is_left_out_although_clean_runs_agree_and_the_rest_of_its_line_counts()
 }
 
 #[test]
+fn a_table_holds_across_rows_that_are_the_same_and_ends_with_them() {
+    let clean = "sum,ms\n1,5\n2,6\n7 rows\n3,7\n";
+    same(&[clean], &clean.replace("2,6", "2,9"));
+    other(&[clean], &clean.replace("2,6", "9,6"));
+    other(&[clean], &clean.replace("3,7", "3,9"));
+}
+
+#[test]
 fn what_only_resembles_noise_counts() {
     let results = [
         ("checksum 0x9e3779b97f4a7c15", "checksum 0x9e3779b97f4a7c16"),
