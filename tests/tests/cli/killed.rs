@@ -4,7 +4,7 @@ use cufaultinj_tests::{Scenario, eventually, product};
 
 use crate::{is_alive, on_script, signal, tool};
 
-const RECORDING: &str = include_str!("../../fixtures/events-0.1.0.jsonl");
+const RECORDING: &str = include_str!("../../fixtures/0.1.0/events/processes.jsonl");
 /// Prints the job's folder, and the ids of itself, a child and an orphan in a session of its own.
 const FAMILY: &str = "sleep 100 & child=$!; orphan=$(setsid sh -c 'sleep 100 >&- & echo $!'); \
     echo $CUFAULTINJ_JOB $$ $child $orphan; wait";

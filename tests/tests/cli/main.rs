@@ -15,6 +15,7 @@ mod replay;
 mod reports;
 mod results;
 mod run;
+mod stored;
 mod sweep;
 
 use std::path::{Path, PathBuf};

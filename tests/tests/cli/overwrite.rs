@@ -6,7 +6,7 @@ use crate::{subject, text_of};
 
 const CONFIG: &str = "// mine\n{\"rules\": [{\"call\": \"@alloc\", \"times\": 1}]}";
 const MISTAKEN: &str = r#"{"sede": 1, "rules": [{"call": "@aloc" "times": 1}"#;
-const RECORDING: &str = include_str!("../../fixtures/events-0.1.0.jsonl");
+const RECORDING: &str = include_str!("../../fixtures/0.1.0/events/processes.jsonl");
 
 /// Runs a script in which `cli` is the command and `$1` its subject.
 fn shell(script: &str) -> Outcome {

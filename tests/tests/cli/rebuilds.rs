@@ -2,7 +2,7 @@
 
 use cufaultinj_tests::{Outcome, Scenario, product, root, standin_only};
 
-use crate::{on_steps, report, runs, sweep_with, text_of};
+use crate::{report, runs, text_of};
 
 /// `LOAD` and `SAVE` are the bodies of two functions; `BAD` and `GOOD` allocate.
 const PROGRAM: &str = "#include <cuda_runtime.h>
@@ -62,28 +62,6 @@ fn a_mended_finding_does_not_excuse_a_new_one() {
         known("build 'BAD GOOD' '' -g", "build 'GOOD BAD' '' -g"),
         [false]
     );
-}
-
-#[test]
-fn a_report_of_version_1_serves_as_a_baseline() {
-    let sweep = |steps| {
-        let sweep = on_steps(&sweep_with(&["--baseline", "known.json"]), steps);
-        sweep
-            .file("known.json", include_str!("sweep-0.1.0.json"))
-            .run()
-    };
-    let same = sweep("ignores reports crashes").expect_success();
-    assert!(
-        same.stdout.contains("0 new findings and 2 known"),
-        "{same:#?}"
-    );
-    sweep("ignores raises=11").expect_status(1);
-
-    let resume = on_steps(&sweep_with(&["--resume"]), "ignores reports crashes");
-    let refused = resume
-        .file("sweep.json", include_str!("sweep-0.1.0.json"))
-        .run();
-    assert_eq!(report(&refused.expect_status(78))["version"], 1);
 }
 
 #[test]

@@ -150,15 +150,6 @@ fn a_fault_that_is_taken_back_counts_in_neither_run_nor_replay() {
 }
 
 #[test]
-fn a_recording_by_release_0_1_0_replays() {
-    let events = include_str!("../../fixtures/events-0.1.0.jsonl");
-    let replay = on_steps(&REPLAY, "lists_failures=5 computes=2").file("events.jsonl", events);
-    let outcome = replay.run().expect_status(3);
-    let outcome = outcome.expect_stderr("replayed 4 of 4 events");
-    assert_eq!(outcome.stdout, "1 failed\n3 failed\n");
-}
-
-#[test]
 fn a_recorded_code_holds_when_the_default_has_changed() {
     let events = text_of(&two_events(), "events.jsonl").replacen("\"code\":2,", "\"code\":999,", 1);
     let replay = on_steps(&REPLAY, "reports reports").file("events.jsonl", events);
