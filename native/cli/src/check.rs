@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cufaultinj_core::Config;
-use cufaultinj_core::engine::Setting;
+use cufaultinj_core::Setting;
 
 use crate::failure::refused;
 use crate::output::{print, print_json, say};

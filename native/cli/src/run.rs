@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use cufaultinj_core::engine::Setting;
+use cufaultinj_core::Setting;
 use cufaultinj_core::job::{CONFIG_VARIABLE, Job, Setup};
 use cufaultinj_core::record::Summary;
 use cufaultinj_core::{Config, Count, RuleSpec};

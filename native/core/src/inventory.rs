@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashMap;
 
 use crate::catalogue::Kind;
-use crate::engine::lock;
+use crate::lock::lock;
 use crate::memory::Ledger;
 use crate::observe::SiteTally;
 

@@ -34,16 +34,6 @@ pub fn witness_seen(folder: &Path, thread: i32) -> PathBuf {
     folder.join(format!("witnessed-{thread}"))
 }
 
-/// Where launchers put a process's rank. The innermost launcher comes first.
-pub const RANK_VARIABLES: [&str; 6] = [
-    "RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "SLURM_PROCID",
-];
-
 /// The same in each run of a command: a process's rank, and how many of that rank came before it.
 pub fn process_name(rank: Option<&str>, earlier: usize) -> String {
     match rank {

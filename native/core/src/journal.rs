@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use cufaultinj_guest::Appender;
 use serde::Serialize;
 
-use crate::record::Note;
 use crate::{Error, Event};
 
 /// How many of the latest events are kept in memory.
@@ -120,7 +119,7 @@ impl Journal {
         write(own.chain(&mut self.copies), "events", [event])
     }
 
-    pub fn note(&mut self, notes: impl IntoIterator<Item = Note>) -> io::Result<()> {
+    pub fn note(&mut self, notes: impl IntoIterator<Item = impl Serialize>) -> io::Result<()> {
         write(self.notes.iter_mut(), "counts", notes)
     }
 

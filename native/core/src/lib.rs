@@ -3,6 +3,7 @@
 
 pub mod catalogue;
 pub mod config;
+mod count;
 pub mod engine;
 mod error;
 mod event;
@@ -11,6 +12,7 @@ mod hash;
 pub mod inventory;
 pub mod job;
 mod journal;
+mod lock;
 pub mod loss;
 pub mod memory;
 mod name;
@@ -19,7 +21,8 @@ pub mod rank;
 pub mod record;
 
 pub use config::{Config, Fault, RuleSpec, When, select};
-pub use engine::{Call, Count, Counts, Engine, Shot};
+pub use count::{Count, Counts, Setting};
+pub use engine::{Call, Engine, Shot};
 pub use error::{EXIT_CONFIG, Error};
 pub use event::{Event, Task};
 pub use name::Name;

@@ -1,11 +1,19 @@
 //! A process's rank, as its launcher gives it.
 
-use crate::job::RANK_VARIABLES;
+/// Where launchers put a process's rank. The innermost launcher comes first.
+pub const VARIABLES: [&str; 6] = [
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+];
 
 /// The variable that holds this process's rank, and the rank.
 pub fn own() -> Option<(&'static str, u32)> {
     let is_set = |name: &&str| std::env::var_os(name).is_some();
-    let variable = RANK_VARIABLES.into_iter().find(is_set)?;
+    let variable = VARIABLES.into_iter().find(is_set)?;
     Some((variable, number_in(variable)?))
 }
 

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Setting, failure_for};
+use crate::count::{Setting, failure_for};
 use crate::job::Part;
 use crate::journal::KEPT;
 use crate::{Count, Event, RuleSpec, events_file, loss};

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::rc::Rc;
 
-use cufaultinj_core::catalogue::library_row::Element;
+use cufaultinj_core::catalogue::extras::Element;
 use cufaultinj_core::catalogue::{Api, FnId};
 use cufaultinj_core::engine::Thread;
 use cufaultinj_core::{Call, Name};

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use libloading::os::unix::Library;
 use serde_json::json;
 
-use super::probe::{Injector, Status, cu};
+use super::calls::{Injector, Status, cu};
 
 type Proof = (
     &'static str,

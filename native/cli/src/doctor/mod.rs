@@ -1,5 +1,6 @@
 //! `cufaultinj doctor`. The checks run in a child, which a broken driver may crash or hang.
 
+mod calls;
 mod faults;
 pub mod probe;
 

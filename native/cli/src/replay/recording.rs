@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use cufaultinj_core::catalogue::codes::Code;
-use cufaultinj_core::job::{RANK_VARIABLES, Setup, process_name};
-use cufaultinj_core::{Fault, RuleSpec, events_file};
+use cufaultinj_core::job::{Setup, process_name};
+use cufaultinj_core::{Fault, RuleSpec, events_file, rank};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -222,7 +222,7 @@ impl Recorded {
     /// The process that a rule's `rank` or `env` singles out.
     fn rank(&self) -> Option<String> {
         let rank_in = |rule: &RuleSpec| {
-            let in_env = RANK_VARIABLES.iter().find_map(|&v| rule.env.get(v));
+            let in_env = rank::VARIABLES.iter().find_map(|&v| rule.env.get(v));
             (rule.rank.map(|rank| rank.to_string())).or(in_env.cloned())
         };
         Some(process_name(Some(&self.rules.iter().find_map(rank_in)?), 0))

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::library_row::Element;
+use super::extras::Element;
 use super::{Api, FnId};
 
 const TEXTS: &[&str] = &[

@@ -6,9 +6,9 @@
 pub mod codes;
 mod driver_rows;
 mod errors;
+pub mod extras;
 mod id;
 mod library;
-pub mod library_row;
 mod names;
 pub mod row;
 mod runtime_rows;
@@ -17,9 +17,9 @@ mod table;
 mod tests;
 
 use codes::Code;
+use extras::Report;
 pub use id::{Api, FnId, FnSet};
 pub use library::{Library, Table};
-use library_row::Report;
 pub use names::{by_id, named};
 pub use row::{Kind, MemoryRole, Row};
 use row::{Size, Stream};

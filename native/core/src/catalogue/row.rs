@@ -1,7 +1,7 @@
 //! The shape of a row. Every `usize` here is an offset in a parameter struct, or among a call's words.
 
 use super::Group;
-use super::library_row::{Count, Extras};
+use super::extras::{Count, Extras};
 
 /// What is known about a function and its per-thread twin, which has the same parameters.
 #[derive(Clone, Copy, Debug)]

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use super::extras::{Extras, count};
 use super::names::{Spelling, spellings};
-use super::{
-    FnId, Function, Library, Row, driver_rows, errors, library, library_row, runtime_rows,
-};
+use super::row::{Size, Stream};
+use super::{FnId, Function, Group, Library, Row, driver_rows, errors, library, runtime_rows};
 
 pub(super) static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
     // A row serves every release of its function that has no row of its own.
@@ -26,7 +26,7 @@ pub(super) static FUNCTIONS: LazyLock<Vec<Function>> = LazyLock::new(|| {
         // Most of a library's functions have the same facts.
         let mut rows = HashMap::new();
         for &(id, name, facts) in &library.table().calls {
-            let read = || &*Box::leak(Box::new(library_row::read(library, facts)));
+            let read = || &*Box::leak(Box::new(read_row(library, facts)));
             let row = *rows.entry(facts).or_insert_with(read);
             table.push(Function {
                 id,
@@ -133,4 +133,34 @@ fn is_internal(stem: &str) -> bool {
         | "cudaGetDriverEntryPointByVersion" => true,
         _ => stem.starts_with("__"),
     }
+}
+
+/// A library's row, from the facts in its table.
+fn read_row(library: Library, facts: &str) -> Row {
+    let (mut row, mut extras) = (Row::EMPTY, None::<Box<Extras>>);
+    for fact in facts.split_terminator(' ') {
+        let (key, value) = fact.split_once('=').unwrap_or((fact, ""));
+        let items = value.split(',');
+        match key {
+            "door" => {}
+            "grouped" => row.group = Some(Group::Of(library)),
+            "errors" => {
+                let codes = items.map(|code| code.parse().expect("a table has a code here"));
+                row.errors = Vec::from_iter(codes).leak();
+            }
+            "stream" => row.stream = Stream::Field(count(value).at),
+            "handle" => row.stream = Stream::OfHandle(count(value).at),
+            "size" if value.is_empty() => row.size = Size::File,
+            "size" => row.size = Size::Elements(count(value)),
+            "words" => row.words = Some(value.parse().expect("a table has a count here")),
+            "path" => row.path = true,
+            "transfer" => row.linear = true,
+            _ => extras.get_or_insert_default().add(key, value),
+        }
+    }
+    row.extras = extras.map(|extras| &*Box::leak(extras));
+    if matches!(row.size, Size::None) && row.extras.is_some_and(|it| it.output.is_some()) {
+        row.size = Size::Output;
+    }
+    row
 }

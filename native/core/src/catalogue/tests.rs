@@ -186,7 +186,7 @@ fn each_table_is_whole() {
         for f in functions().filter(own) {
             assert!(f.name.starts_with(table.prefix), "{}", f.name);
             let can_be_read = f.row.extras.is_none_or(|it| match it.shape {
-                Some(library_row::Shape::Layout(_)) => it.output.is_some(),
+                Some(extras::Shape::Layout(_)) => it.output.is_some(),
                 Some(_) => it.output.is_some() && it.element.is_some(),
                 None => it.output.is_none(),
             });

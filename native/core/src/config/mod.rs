@@ -23,7 +23,7 @@ use self::rule::{Checked, is_default};
 pub use self::rule::{Fault, MAX_BITS, MAX_MILLIS, Planted, RuleSpec, When};
 pub use self::schema::schema;
 pub use self::values::{LogLevel, Size};
-use crate::catalogue::library_row::Report;
+use crate::catalogue::extras::Report;
 use crate::catalogue::{self, Function, Library};
 use crate::error::{Error, quoted};
 use crate::hash::stable_hash;

@@ -3,45 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::filter::Filter;
 use super::rule::Rule;
 use crate::RuleSpec;
-use crate::catalogue::{Api, FnId, FnSet, Group};
-
-/// What a rule with `burstAnywhere` has besides.
-pub(super) struct Anywhere {
-    /// The calls at which a burst can start.
-    pub starts: FnSet,
-    /// Those that the fault itself needs, which hold within a burst too.
-    pub filters: Vec<Filter>,
-}
-
-impl Anywhere {
-    /// Also adds to the rule's `calls` the rest of their groups, as far as the fault applies.
-    pub fn new(spec: &RuleSpec, calls: &mut FnSet) -> Self {
-        let starts = calls.clone();
-        let is_named = |group| starts.iter().any(|id| id.info().group == Some(group));
-        let groups = Group::all().filter(|&group| is_named(group));
-        let bare = RuleSpec {
-            call: groups.flat_map(|group| group.name().parse()).collect(),
-            except: spec.except.clone(),
-            fault: spec.fault,
-            code: spec.code,
-            millis: spec.millis,
-            bits: spec.bits,
-            value: spec.value,
-            bytes: spec.bytes,
-            ..RuleSpec::default()
-        };
-        // A runtime call is met at the driver, where its work is done.
-        let others = bare.check().unwrap_or_default();
-        calls.extend(others.iter().filter(|id| id.api() != Api::Runtime));
-        Self {
-            starts,
-            filters: Filter::of(&bare),
-        }
-    }
-}
+use crate::catalogue::{FnId, Group};
 
 /// A match that fires.
 pub(super) struct Turn {

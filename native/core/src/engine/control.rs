@@ -7,11 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use serde::Serialize;
 
 use super::cluster::Role;
-use super::rule::{Origin, Rule};
-use super::{Count, Counts, Engine, State, lock};
+use super::rule::Rule;
+use super::tally::Origin;
+use super::{Engine, State, lock};
 use crate::error::unknown;
 use crate::memory::Usage;
-use crate::{Error, Event, RuleSpec};
+use crate::{Count, Counts, Error, Event, RuleSpec};
 
 /// The engine's part of `status`.
 #[derive(Debug, Serialize)]
@@ -121,7 +122,7 @@ impl Engine {
     /// Sets or lifts the memory limit, and returns the one before.
     pub fn set_memory_limit(&self, limit: Option<u64>) -> Result<Option<u64>, Error> {
         self.update(|settings, state| {
-            state.file.set_the_limit = false;
+            state.loaded.set_the_limit = false;
             Ok(std::mem::replace(&mut settings.memory_limit, limit))
         })
     }

@@ -7,10 +7,9 @@ mod burst;
 mod call;
 pub mod cluster;
 mod control;
-mod file;
 mod filter;
-mod index;
 mod lane;
+mod loading;
 mod matches;
 mod observe;
 mod plan;
@@ -26,7 +25,7 @@ mod within;
 
 use std::sync::atomic::Ordering::Release;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use arc_swap::ArcSwap;
 use rand::TryRng;
@@ -40,15 +39,14 @@ pub use self::observe::OUT_OF_MEMORY;
 use self::plan::Settings;
 pub use self::plan::{Plan, Slot};
 use self::recording::{is_limited, notes_of};
-use self::rule::{Origin, Rule};
-pub(crate) use self::scope::failure_for;
+use self::rule::Rule;
 pub use self::scope::{Keep, ScopeKind, ScopeStatus};
 pub use self::shot::{Shot, Term};
 pub use self::sweep::SweepRule;
-use self::tally::History;
-pub use self::tally::{Count, Counts, Setting};
+use self::tally::{History, Origin};
 use crate::config::MAX_RULES;
 use crate::journal::Journal;
+pub use crate::lock::lock;
 use crate::record::Note;
 use crate::{Error, RuleSpec};
 
@@ -66,30 +64,23 @@ pub trait Host: Send + Sync {
     fn spawn(&self, name: &str, work: Box<dyn FnOnce() + Send>) -> std::io::Result<()>;
 }
 
-/// Locks that are held across `fork` are std's: a parking_lot lock may be handed to a waiting
-/// thread that does not exist in the child.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// What only control calls touch.
 #[derive(Default)]
 struct State {
     history: History,
-    reaches: reach::Reaches,
     last_id: u64,
     scopes: scope::Scopes,
     /// Why the latest attempt to arm failed.
     unarmed: Option<Error>,
     logged_seed: Option<u64>,
-    file: file::Loaded,
+    loaded: loading::Loaded,
     cluster: cluster::State,
 }
 
 impl State {
     fn compile(&mut self, spec: RuleSpec, origin: Origin, role: &Role) -> Result<Arc<Rule>, Error> {
         self.last_id += 1;
-        let rule = Rule::new(spec, origin, self.last_id, &mut self.reaches)?;
+        let rule = Rule::new(spec, origin, self.last_id)?;
         self.cluster.admit(&rule, role)?;
         Ok(Arc::new(rule))
     }
@@ -218,11 +209,8 @@ impl Engine {
     /// Brings the history, the scopes and the records up to a newly published plan.
     fn follow(&self, state: &mut State, old: &Plan, new: &Plan) {
         let Settings { rules, seed, .. } = &new.settings;
-        let (before, after) = differing(&old.settings.rules, rules);
-        let (gone, come) = (
-            Vec::from_iter(missing(before, after)),
-            Vec::from_iter(missing(after, before)),
-        );
+        let before = &old.settings.rules;
+        let (gone, come) = (missing(before, rules), missing(rules, before));
         for rule in &gone {
             state.history.retire(&rule.tally);
             state.scopes.rule_removed(&rule.tally);
@@ -254,22 +242,8 @@ impl Engine {
     }
 }
 
-/// The two lists without their common start and end.
-fn differing<'a>(a: &'a [Arc<Rule>], b: &'a [Arc<Rule>]) -> (&'a [Arc<Rule>], &'a [Arc<Rule>]) {
-    let same = |(a, b): &(&Arc<Rule>, &Arc<Rule>)| Arc::ptr_eq(a, b);
-    let start = a.iter().zip(b).take_while(same).count();
-    let (a, b) = (&a[start..], &b[start..]);
-    let end = a.iter().rev().zip(b.iter().rev()).take_while(same).count();
-    (&a[..a.len() - end], &b[..b.len() - end])
-}
-
 /// Those of `rules` that `others` lacks.
-fn missing<'a>(
-    rules: &'a [Arc<Rule>],
-    others: &[Arc<Rule>],
-) -> impl Iterator<Item = &'a Arc<Rule>> {
-    let others: FxHashSet<_> = others.iter().map(Arc::as_ptr).collect();
-    rules
-        .iter()
-        .filter(move |rule| !others.contains(&Arc::as_ptr(rule)))
+fn missing<'a>(rules: &'a [Arc<Rule>], others: &[Arc<Rule>]) -> Vec<&'a Arc<Rule>> {
+    let others = FxHashSet::from_iter(others.iter().map(Arc::as_ptr));
+    Vec::from_iter(rules.iter().filter(|it| !others.contains(&Arc::as_ptr(it))))
 }

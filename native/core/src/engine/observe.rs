@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::Engine;
-use super::rule::{Origin, Rule};
+use super::rule::Rule;
+use super::tally::Origin;
 use crate::catalogue::{Api, FnId, FnSet, Kind, MemoryRole};
 use crate::observe::Observe;
 use crate::{Error, RuleSpec};
@@ -52,7 +53,7 @@ impl Engine {
                     burst_anywhere: false,
                     ..spec.clone()
                 };
-                let rule = Rule::new(spec, Origin::Api, u64::MAX, &mut state.reaches)?;
+                let rule = Rule::new(spec, Origin::Api, u64::MAX)?;
                 state.cluster.admit(&rule, &settings.role)?;
                 Ok::<_, Error>(Arc::new(rule))
             };

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Call;
 use super::cluster::Role;
-use super::index::Index;
 use super::observe::{Observing, limit_books};
-use super::rule::{Origin, Rule};
+use super::rule::Rule;
+use super::tally::Origin;
 use crate::Fault;
 use crate::catalogue::codes::ECC_UNCORRECTABLE;
-use crate::catalogue::library_row::Report;
+use crate::catalogue::extras::Report;
 use crate::catalogue::{self, Api, FnId, FnSet, Group};
 use crate::config::LogLevel;
 use crate::hash::stable_hash;
@@ -45,9 +45,14 @@ impl Settings {
             && rule.tally.id < self.held_below
             && !rule.spec.during_startup
             && !own;
-        let elsewhere = rule.is_special
-            && (rule.spec.executor.as_deref()).is_some_and(|id| Some(id) != self.role.executor());
+        let elsewhere =
+            (rule.spec.executor.as_deref()).is_some_and(|id| Some(id) != self.role.executor());
         rule.env_holds.load(Relaxed) && !held && !elsewhere
+    }
+
+    /// The rules that apply here and now, with their positions.
+    fn armed_rules(&self) -> impl Iterator<Item = (&Arc<Rule>, u16)> {
+        (self.rules.iter().zip(0..)).filter(|(rule, _)| self.arms(rule))
     }
 }
 
@@ -56,7 +61,7 @@ impl Settings {
 pub struct Slot {
     /// The generation since which the function has been watched without a break; 0 if it is not.
     since: u64,
-    /// Its rules, as a range of `Index::positions`.
+    /// Its rules, as a range of `Plan::positions`.
     start: u32,
     end: u32,
     /// For a runtime call: an earlier rule names the driver call beneath, so to keep the order
@@ -86,8 +91,8 @@ pub struct Plan {
     /// The seed of this process's draws.
     pub(super) seed: u64,
     slots: Box<[Slot; FnId::COUNT]>,
-    /// Of the armed rules among `settings.rules`.
-    index: Index,
+    /// For one function after another, the positions of its armed rules in `settings.rules`.
+    positions: Vec<u16>,
     watched: FnSet,
     foreseen: FnSet,
     needs_runtime: bool,
@@ -118,7 +123,7 @@ impl Plan {
                 .try_into()
                 .ok()
                 .expect("the length is right"),
-            index: Index::default(),
+            positions: Vec::new(),
             watched: FnSet::default(),
             foreseen: FnSet::default(),
             needs_runtime: false,
@@ -196,25 +201,19 @@ impl Plan {
 
     /// Gives whether one of them is `sticky`.
     fn index_rules(&mut self) -> bool {
-        let mut may_stick = false;
-        let rules = self.settings.rules.iter().zip(0..);
-        let armed = rules.filter(|(rule, _)| self.settings.arms(rule));
-        let (index, parts) = Index::new(armed.map(|(rule, position)| {
-            if rule.is_special {
-                self.real_exceptions |= rule.spec.fault.exception_code().is_some();
-                self.kernel_filters |= rule.spec.kernel.is_some();
-                may_stick |= rule.spec.fault == Fault::Sticky;
-            }
-            (&rule.reach, position)
-        }));
-        for (slot, part) in self.slots.iter_mut().zip(parts) {
-            (slot.start, slot.end) = (part.start, part.end);
+        let (mut lists, mut may_stick) = (vec![Vec::new(); FnId::COUNT], false);
+        for (rule, position) in self.settings.armed_rules() {
+            self.real_exceptions |= rule.spec.fault.exception_code().is_some();
+            self.kernel_filters |= rule.spec.kernel.is_some();
+            may_stick |= rule.spec.fault == Fault::Sticky;
+            self.watched |= &rule.reach.above;
+            (rule.reach.calls.iter()).for_each(|id| lists[id.index()].push(position));
         }
-        index
-            .reaches
-            .iter()
-            .for_each(|(reach, _)| self.watched |= &reach.above);
-        self.index = index;
+        for (slot, list) in self.slots.iter_mut().zip(lists) {
+            slot.start = self.positions.len() as u32;
+            self.positions.extend(list);
+            slot.end = self.positions.len() as u32;
+        }
         may_stick
     }
 
@@ -227,16 +226,9 @@ impl Plan {
             let Some(group) = runtime.info().group else {
                 continue;
             };
-            let mut earlier = self
-                .index
-                .reaches
-                .iter()
-                .take_while(|(_, first)| *first < last);
-            if earlier
-                .any(|(reach, _)| reach.has_driver_call_in(group) && reach.sees_beneath(runtime))
-            {
-                self.slots[runtime.index()].deferred = true;
-            }
+            let earlier = self.settings.armed_rules().take_while(|&(_, at)| at < last);
+            self.slots[runtime.index()].deferred = (earlier.map(|(rule, _)| &rule.reach))
+                .any(|reach| reach.has_driver_call_in(group) && reach.sees_beneath(runtime));
         }
     }
 
@@ -248,7 +240,7 @@ impl Plan {
     #[inline(always)]
     pub(super) fn positions(&self, function: FnId) -> &[u16] {
         let slot = self.slot(function);
-        &self.index.positions[slot.start as usize..slot.end as usize]
+        &self.positions[slot.start as usize..slot.end as usize]
     }
 
     #[inline]
@@ -284,10 +276,9 @@ impl Plan {
 
     /// The name of an armed rule all of whose calls are among `lost`, if there is one.
     pub fn rule_within(&self, lost: &FnSet) -> Option<&str> {
-        let mut reaches = self.index.reaches.iter();
-        let (_, first) =
-            reaches.find(|(reach, _)| reach.calls.iter().all(|id| lost.contains(id)))?;
-        Some(self.rule(*first).name())
+        let mut rules = self.settings.armed_rules().map(|(rule, _)| rule);
+        let rule = rules.find(|rule| rule.reach.calls.iter().all(|id| lost.contains(id)))?;
+        Some(rule.name())
     }
 
     pub fn has_real_exceptions(&self) -> bool {

@@ -1,13 +1,11 @@
-//! Where a rule listens. Rules with the same reach share one, so that a plan costs little more
-//! for ten thousand rules on a group than for one.
+//! Where a rule listens.
 
-use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
+use super::filter::Filter;
 use crate::RuleSpec;
 use crate::catalogue::{Api, FnId, FnSet, Group, Library};
 
-#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Reach {
     /// Where the rule matches.
     pub calls: FnSet,
@@ -18,7 +16,7 @@ pub(super) struct Reach {
 }
 
 impl Reach {
-    fn new(spec: &RuleSpec, calls: FnSet) -> Self {
+    pub fn new(spec: &RuleSpec, calls: FnSet) -> Self {
         let drivers = || calls.iter().filter(|id| id.api() == Api::Driver);
         let (has_drivers, excepted) = (drivers().next().is_some(), spec.excepted());
         let encloses = |id: &FnId| match id.api() {
@@ -50,22 +48,37 @@ impl Reach {
     }
 }
 
-/// The reaches in use.
-#[derive(Default)]
-pub(super) struct Reaches(HashSet<Arc<Reach>>);
+/// What a rule with `burstAnywhere` has besides.
+pub(super) struct Anywhere {
+    /// The calls at which a burst can start.
+    pub starts: FnSet,
+    /// Those that the fault itself needs, which hold within a burst too.
+    pub filters: Vec<Filter>,
+}
 
-impl Reaches {
-    pub fn share(&mut self, spec: &RuleSpec, calls: FnSet) -> Arc<Reach> {
-        let reach = Reach::new(spec, calls);
-        if let Some(known) = self.0.get(&reach) {
-            return Arc::clone(known);
+impl Anywhere {
+    /// Also adds to the rule's `calls` the rest of their groups, as far as the fault applies.
+    pub fn new(spec: &RuleSpec, calls: &mut FnSet) -> Self {
+        let starts = calls.clone();
+        let is_named = |group| starts.iter().any(|id| id.info().group == Some(group));
+        let groups = Group::all().filter(|&group| is_named(group));
+        let bare = RuleSpec {
+            call: groups.flat_map(|group| group.name().parse()).collect(),
+            except: spec.except.clone(),
+            fault: spec.fault,
+            code: spec.code,
+            millis: spec.millis,
+            bits: spec.bits,
+            value: spec.value,
+            bytes: spec.bytes,
+            ..RuleSpec::default()
+        };
+        // A runtime call is met at the driver, where its work is done.
+        let others = bare.check().unwrap_or_default();
+        calls.extend(others.iter().filter(|id| id.api() != Api::Runtime));
+        Self {
+            starts,
+            filters: Filter::of(&bare),
         }
-        if self.0.len() == self.0.capacity() {
-            self.0.retain(|known| Arc::strong_count(known) > 1);
-            self.0.reserve(self.0.len());
-        }
-        let reach = Arc::new(reach);
-        self.0.insert(Arc::clone(&reach));
-        reach
     }
 }

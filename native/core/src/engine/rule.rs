@@ -4,24 +4,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::burst::Anywhere;
 use super::filter::Filter;
 use super::lock;
-use super::reach::{Reach, Reaches};
-use super::tally::Tally;
+use super::reach::{Anywhere, Reach};
+use super::tally::{Origin, Tally};
 use super::trigger::Trigger;
 use crate::{Error, RuleSpec};
-
-/// Who set a rule, and so who may replace it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
-    File,
-    Api,
-    /// A sweep inside this process.
-    Sweep,
-    /// Spark's driver, where the rule has this id.
-    Driver(u64),
-}
 
 pub(super) struct Rule {
     pub spec: Arc<RuleSpec>,
@@ -29,13 +17,10 @@ pub(super) struct Rule {
     pub event_spec: Arc<RuleSpec>,
     pub origin: Origin,
     pub tally: Arc<Tally>,
-    pub reach: Arc<Reach>,
+    pub reach: Reach,
     pub filters: Vec<Filter>,
     pub anywhere: Option<Box<Anywhere>>,
     pub trigger: Trigger,
-    /// Whether it names an executor or a kernel, is sticky or raises a real exception: few rules
-    /// do, and a plan need look no further into the others.
-    pub is_special: bool,
     /// Whether `env` and `rank` hold in this process.
     pub env_holds: AtomicBool,
     starts: Option<Instant>,
@@ -48,12 +33,7 @@ pub(super) struct Rule {
 }
 
 impl Rule {
-    pub fn new(
-        spec: RuleSpec,
-        origin: Origin,
-        id: u64,
-        reaches: &mut Reaches,
-    ) -> Result<Self, Error> {
+    pub fn new(spec: RuleSpec, origin: Origin, id: u64) -> Result<Self, Error> {
         let mut calls = spec.check().map_err(Error::Invalid)?;
         let mut spec = spec.canonical();
         let name = spec.name.take().unwrap_or_else(|| spec.made_up_name(id));
@@ -65,11 +45,7 @@ impl Rule {
         let rule = Self {
             origin,
             tally: Arc::new(Tally::new(&spec, origin, id)),
-            reach: reaches.share(&spec, calls),
-            is_special: spec.executor.is_some()
-                || spec.kernel.is_some()
-                || spec.fault == crate::Fault::Sticky
-                || spec.fault.exception_code().is_some(),
+            reach: Reach::new(&spec, calls),
             filters: Filter::of(&spec),
             anywhere,
             trigger: Trigger::new(&spec),

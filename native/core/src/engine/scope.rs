@@ -15,6 +15,7 @@ use super::control::check_label;
 use super::tally::Tally;
 use super::{Engine, lock};
 use crate::Error;
+use crate::count::failure_for;
 use crate::error::quoted;
 
 /// How many removed rules that never fired a scope can name. Any one of them fails it.
@@ -296,14 +297,4 @@ impl Engine {
         let scopes = &lock(&self.state).scopes;
         scopes.open.values().flat_map(Scope::never_fired).collect()
     }
-}
-
-/// What a test fails with, given a line for each rule that never fired.
-pub(crate) fn failure_for(idle: &[String]) -> Option<String> {
-    (!idle.is_empty()).then(|| {
-        format!(
-            "{}. If that is allowed, give it mayNotFire.",
-            idle.join("; ")
-        )
-    })
 }

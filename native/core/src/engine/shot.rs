@@ -8,7 +8,8 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
 use super::burst::{Turn, cost};
-use super::rule::{Origin, Rule};
+use super::rule::Rule;
+use super::tally::Origin;
 use super::tally::Tally;
 use super::{Call, Engine, Plan, Thread, lock};
 use crate::catalogue::FnId;

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::rule::Origin;
+use super::tally::Origin;
 use super::tally::Tally;
 use super::{Engine, lock};
 use crate::{Error, RuleSpec};

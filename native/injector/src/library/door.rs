@@ -11,16 +11,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use cufaultinj_core::catalogue::{FnId, Library};
 use cufaultinj_stack::keeping_errno;
 
-use super::nccl::NCCL;
-use super::{LIBRARIES, is_ours};
-use crate::hooks;
-
 static START: OnceLock<fn(Library)> = OnceLock::new();
 /// The libraries that are yet to be called, one bit each.
 static UNUSED: AtomicU64 = AtomicU64::new(0);
 
 /// Has `start` called at the first use of each library, and again in a forked child.
-pub fn watch_from_the_start(start: fn(Library)) {
+pub(super) fn shut_all(start: fn(Library)) {
     extern "C" fn shut() {
         UNUSED.store(
             Library::all().map(|library| 1 << library.index()).sum(),
@@ -31,9 +27,6 @@ pub fn watch_from_the_start(start: fn(Library)) {
     shut();
     // SAFETY: the handler lives as long as the process, since the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(shut)) };
-    let ours = Library::all().filter(|&library| is_ours(library));
-    LIBRARIES.watch_from_the_start(ours.flat_map(hooks::doors));
-    NCCL.watch_from_the_start(hooks::doors(Library::NCCL));
 }
 
 #[inline]

@@ -13,9 +13,8 @@ use cufaultinj_core::{Call, Error, Shot};
 use cufaultinj_hook as hook;
 use cufaultinj_stack::{Image, Listing};
 
-pub use self::door::watch_from_the_start;
 use crate::call::CudaCall;
-use crate::hooks::Hooked;
+use crate::hooks::{self, Hooked};
 use crate::instance::ENGINE;
 use crate::params::Params;
 use crate::thread::Facts;
@@ -39,6 +38,14 @@ fn find(image: &Image, is_wanted: fn(Library) -> bool) -> Option<Listing> {
     let library = Library::with_soname(image.soname()?).filter(|&it| is_wanted(it))?;
     library.note_found();
     Some(Listing::Exported)
+}
+
+/// For a preloaded cufaultinj, which `start` may start at a library's first call.
+pub fn watch_from_the_start(start: fn(Library)) {
+    door::shut_all(start);
+    let ours = Library::all().filter(|&library| is_ours(library));
+    LIBRARIES.watch_from_the_start(ours.flat_map(hooks::doors));
+    nccl::NCCL.watch_from_the_start(hooks::doors(Library::NCCL));
 }
 
 /// Intercepts the calls that `plan` watches, or says why they cannot be reached.

@@ -3,7 +3,7 @@
 use std::mem::transmute_copy;
 
 use cufaultinj_core::catalogue::Table;
-use cufaultinj_core::catalogue::library_row::{Count, Element, Shape, Type};
+use cufaultinj_core::catalogue::extras::{Count, Element, Shape, Type};
 
 use super::Params;
 use crate::driver::{Handle, fetch};

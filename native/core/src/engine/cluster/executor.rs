@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Change, Claim, Report, SharedRule, Snapshot, Ticket, decode, encode};
-use crate::engine::rule::{Origin, Rule};
+use crate::engine::rule::Rule;
+use crate::engine::tally::Origin;
 use crate::engine::{Engine, lock};
 use crate::{Error, Event};
 
@@ -45,16 +46,16 @@ impl Engine {
                 settings.rules.push(rule);
             }
             // What an executor's own config file has set stands, unless the driver sets it too.
-            let has_file = state.file.is_loaded();
+            let has_file = state.loaded.is_any();
             if !snapshot.excluded_gpus.is_empty()
                 && settings.excluded_gpus != snapshot.excluded_gpus
             {
                 self.host.exclude_gpus(&snapshot.excluded_gpus)?;
                 settings.excluded_gpus = snapshot.excluded_gpus;
             }
-            if snapshot.memory_limit.is_some() || !state.file.set_the_limit {
+            if snapshot.memory_limit.is_some() || !state.loaded.set_the_limit {
                 settings.memory_limit = snapshot.memory_limit;
-                state.file.set_the_limit = false;
+                state.loaded.set_the_limit = false;
             }
             if !has_file || settings.rules.iter().any(|rule| driver_id(rule).is_some()) {
                 (settings.seed, settings.log_level) = (snapshot.seed, snapshot.log_level);

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::claims::Claims;
 pub use self::claims::Ticket;
-use super::rule::{Origin, Rule};
+use super::rule::Rule;
+use super::tally::Origin;
 use super::{Engine, lock};
 use crate::catalogue::Group;
 use crate::config::LogLevel;

@@ -1,8 +1,8 @@
 package io.cufaultinj.internal;
 
-import io.cufaultinj.FaultInjector;
 import java.util.Collections;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 
@@ -35,11 +35,12 @@ public final class ContextConfig {
     // What an earlier context's file set stays as it is if this file says the same.
     Set<Long> others = activeIds();
     others.removeAll(latest.ruleIds);
-    Long before = FaultInjector.status().memoryLimit().orElse(null);
-    FaultInjector.loadConfig(path);
+    Long before = limitInForce().orElse(null);
+    SparkGuard.check();
+    Native.request("loadConfig", "path", path);
     Set<Long> own = activeIds();
     own.removeAll(others);
-    latest = new ContextConfig(own, FaultInjector.status().memoryLimit()
+    latest = new ContextConfig(own, limitInForce()
         .filter(limit -> !limit.equals(before) || limit.equals(latest.memoryLimit)).orElse(null));
     running = latest;
   }
@@ -47,6 +48,11 @@ public final class ContextConfig {
   /** The context has stopped. */
   public static void stop() {
     running = NONE;
+  }
+
+  private static Optional<Long> limitInForce() {
+    Map<String, Object> usage = Json.object(Json.object(Native.request("status")).get("memoryLimit"));
+    return Optional.ofNullable(usage).map(it -> (Long) it.get("limit"));
   }
 
   private static Set<Long> activeIds() {

@@ -27,7 +27,7 @@ final class ExecutorSide implements ExecutorPlugin {
   private final Set<Thread> running = ConcurrentHashMap.newKeySet();
   private DriverLink driver;
   /** Null in local[n], where the driver's library is this one. */
-  private RemoteLedger ledger;
+  private RuleMirror mirror;
   private SweepVisitor sweep;
   /** Why the library cannot be used here, or null. */
   private String unusable;
@@ -50,11 +50,11 @@ final class ExecutorSide implements ExecutorPlugin {
       driver.complain(Message.FAILURE_IF_RULES, unusable);
       return;
     }
-    ledger = new RemoteLedger(driver);
-    sweep = new SweepVisitor(driver, ledger);
-    arm(ledger::fetchRules);
+    mirror = new RuleMirror(driver);
+    sweep = new SweepVisitor(driver, mirror);
+    arm(mirror::fetchRules);
     arm(() -> sweep.visit(false));
-    Executors.newSingleThreadScheduledExecutor(work -> RemoteLedger.daemon(work, "cufaultinj-rules"))
+    Executors.newSingleThreadScheduledExecutor(work -> RuleMirror.daemon(work, "cufaultinj-rules"))
         .scheduleWithFixedDelay(this::followWhileTasksRun, 0, FOLLOW_MILLIS, TimeUnit.MILLISECONDS);
   }
 
@@ -64,8 +64,8 @@ final class ExecutorSide implements ExecutorPlugin {
       driver.complain(Message.FAILURE_IF_RULES, unusable);
       return;
     }
-    if (ledger != null) {
-      arm(ledger::fetchRules);
+    if (mirror != null) {
+      arm(mirror::fetchRules);
       arm(() -> sweep.visit(true));
       running.add(Thread.currentThread());
       // A plugin listed earlier may end the process from its onTaskFailed, before ours is called.
@@ -87,16 +87,16 @@ final class ExecutorSide implements ExecutorPlugin {
   /** Also runs during System.exit, and so saves the counts of the tasks that are cut short. */
   @Override
   public void shutdown() {
-    if (ledger != null) {
-      ledger.reportCounts();
+    if (mirror != null) {
+      mirror.reportCounts();
     }
   }
 
   /** Spark tells the driver of a task's end only after this, which makes counts exact when an action returns. */
   private void endTask() {
     running.remove(Thread.currentThread());
-    if (ledger != null) {
-      ledger.reportCounts();
+    if (mirror != null) {
+      mirror.reportCounts();
     }
     if (unusable == null) {
       arm(() -> Native.request("setTask", "running", false));
@@ -104,7 +104,7 @@ final class ExecutorSide implements ExecutorPlugin {
   }
 
   private void reportFailure() {
-    ledger.reportCounts();
+    mirror.reportCounts();
     arm(() -> sweep.visit(false));
   }
 
@@ -113,17 +113,17 @@ final class ExecutorSide implements ExecutorPlugin {
       step.run();
     } catch (RuntimeException e) {
       driver.complain(Message.FAILURE, e.getMessage() == null ? e.toString() : e.getMessage());
-      if (ledger != null) {
-        ledger.forgetRules();
+      if (mirror != null) {
+        mirror.forgetRules();
       }
     }
   }
 
   /** Idle executors send nothing, and neither do those whose tasks are short. */
   private void followWhileTasksRun() {
-    if (!running.isEmpty() && ledger.isStale()) {
-      arm(ledger::fetchRules);
-      ledger.reportCounts();
+    if (!running.isEmpty() && mirror.isStale()) {
+      arm(mirror::fetchRules);
+      mirror.reportCounts();
     }
   }
 

@@ -8,14 +8,14 @@ import java.util.Map;
 /** While a sweep is under way on the driver, keeps asking what it wants to know of this executor. */
 final class SweepVisitor {
   private final DriverLink driver;
-  private final RemoteLedger ledger;
+  private final RuleMirror mirror;
   /** Until the next visit, or null if no sweep is known of. */
   private Long pauseMillis;
   private Thread visitor;
 
-  SweepVisitor(DriverLink driver, RemoteLedger ledger) {
+  SweepVisitor(DriverLink driver, RuleMirror mirror) {
     this.driver = driver;
-    this.ledger = ledger;
+    this.mirror = mirror;
   }
 
   /**
@@ -24,7 +24,7 @@ final class SweepVisitor {
    * @param task whether one is about to start
    */
   synchronized void visit(boolean task) {
-    if (pauseMillis == null && !ledger.isObserved()) {
+    if (pauseMillis == null && !mirror.isObserved()) {
       return;
     }
     Object visit = Native.request("executors", "step", "prepare", "task", task);
@@ -41,7 +41,7 @@ final class SweepVisitor {
       System.gc();
     }
     if (next != null && visitor == null) {
-      visitor = RemoteLedger.daemon(this::keepVisiting, "cufaultinj-sweep");
+      visitor = RuleMirror.daemon(this::keepVisiting, "cufaultinj-sweep");
       visitor.start();
     }
   }

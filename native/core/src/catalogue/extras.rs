@@ -1,7 +1,4 @@
-//! A library's row, from the facts in its table. Every `usize` is an offset among a call's words.
-
-use super::row::{Row, Size, Stream};
-use super::{Group, Library};
+//! What only a library's row has. Every `usize` is an offset among a call's words.
 
 /// The type of the numbers in a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +77,6 @@ pub enum Shape {
     Layout(usize),
 }
 
-/// What only a library's row has.
 #[derive(Debug, Default)]
 pub struct Extras {
     pub communicator: Option<usize>,
@@ -103,7 +99,7 @@ pub enum Report {
     Ecc,
 }
 
-fn count(word: &str) -> Count {
+pub(super) fn count(word: &str) -> Count {
     let position = word.trim_end_matches('i').parse::<usize>();
     Count {
         at: 8 * position.expect("a table has a position here"),
@@ -111,37 +107,8 @@ fn count(word: &str) -> Count {
     }
 }
 
-pub(super) fn read(library: Library, facts: &str) -> Row {
-    let (mut row, mut extras) = (Row::EMPTY, None::<Box<Extras>>);
-    for fact in facts.split_terminator(' ') {
-        let (key, value) = fact.split_once('=').unwrap_or((fact, ""));
-        let items = value.split(',');
-        match key {
-            "door" => {}
-            "grouped" => row.group = Some(Group::Of(library)),
-            "errors" => {
-                let codes = items.map(|code| code.parse().expect("a table has a code here"));
-                row.errors = Vec::from_iter(codes).leak();
-            }
-            "stream" => row.stream = Stream::Field(count(value).at),
-            "handle" => row.stream = Stream::OfHandle(count(value).at),
-            "size" if value.is_empty() => row.size = Size::File,
-            "size" => row.size = Size::Elements(count(value)),
-            "words" => row.words = Some(value.parse().expect("a table has a count here")),
-            "path" => row.path = true,
-            "transfer" => row.linear = true,
-            _ => extras.get_or_insert_default().add(key, value),
-        }
-    }
-    row.extras = extras.map(|extras| &*Box::leak(extras));
-    if matches!(row.size, Size::None) && row.extras.is_some_and(|it| it.output.is_some()) {
-        row.size = Size::Output;
-    }
-    row
-}
-
 impl Extras {
-    fn add(&mut self, key: &str, value: &str) {
+    pub(super) fn add(&mut self, key: &str, value: &str) {
         let mut counts = value.split(',').map(count);
         let mut next = || counts.next().expect("a table has another position here");
         match (key, value) {

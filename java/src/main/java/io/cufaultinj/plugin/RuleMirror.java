@@ -9,7 +9,7 @@ import java.util.concurrent.locks.ReadWriteLock;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
 
 /** Keeps the library in an executor's process in step with the driver's: rules in, claims and counts out. */
-final class RemoteLedger {
+final class RuleMirror {
   /** The driver answers on one thread, so a few are enough to hide the network. */
   private static final int CLAIM_THREADS = 4;
   private static final long CLAIM_POLL_MILLIS = 60_000;
@@ -22,7 +22,7 @@ final class RemoteLedger {
   private volatile long fetchedAt;
   private volatile boolean isObserved;
 
-  RemoteLedger(DriverLink driver) {
+  RuleMirror(DriverLink driver) {
     this.driver = driver;
     // They last as long as the process, since other plugins call CUDA while they shut down.
     for (int i = 0; i < CLAIM_THREADS; i++) {

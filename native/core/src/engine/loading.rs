@@ -10,7 +10,8 @@ use std::{fs, io, thread};
 
 use super::cluster::Role;
 use super::plan::Settings;
-use super::rule::{Origin, Rule};
+use super::rule::Rule;
+use super::tally::Origin;
 use super::{Engine, State, lock};
 use crate::config::nvidia;
 use crate::journal::EventsFile;
@@ -35,7 +36,7 @@ pub(super) struct Loaded {
 }
 
 impl Loaded {
-    pub fn is_loaded(&self) -> bool {
+    pub fn is_any(&self) -> bool {
         self.loads > 0
     }
 }
@@ -68,16 +69,16 @@ impl Engine {
         let watched = watched.map_err(|error| cannot_watch(path, error))?;
         let mut state = lock(&self.state);
         self.apply_locked(&mut state, config)?;
-        state.file.loads += 1;
-        state.file.watched = watched.map(|path| (path, loaded));
+        state.loaded.loads += 1;
+        state.loaded.watched = watched.map(|path| (path, loaded));
         self.start_watcher(&state)
     }
 
     pub(super) fn start_watcher(&'static self, state: &State) -> Result<(), Error> {
-        let Some((path, loaded)) = &state.file.watched else {
+        let Some((path, loaded)) = &state.loaded.watched else {
             return Ok(());
         };
-        let (own, loads, loaded) = (path.clone(), state.file.loads, *loaded);
+        let (own, loads, loaded) = (path.clone(), state.loaded.loads, *loaded);
         let work = Box::new(move || self.watch(own, loads, loaded));
         (self.host.spawn("cufaultinj-watch", work)).map_err(|error| cannot_watch(path, error))
     }
@@ -94,7 +95,7 @@ impl Engine {
         let mut seen = loaded;
         // When this save was last refused, and how long to wait from then.
         let mut refused: Option<(Instant, Duration)> = None;
-        while lock(&self.state).file.loads == loads {
+        while lock(&self.state).loaded.loads == loads {
             thread::sleep(POLL);
             let before = std::mem::replace(&mut seen, signature(&path));
             refused.take_if(|_| seen != before);
@@ -104,7 +105,7 @@ impl Engine {
             }
             let config = Config::read(&path);
             let mut state = lock(&self.state);
-            if state.file.loads != loads {
+            if state.loaded.loads != loads {
                 return;
             }
             match config.and_then(|config| self.apply_locked(&mut state, config)) {
@@ -120,7 +121,7 @@ impl Engine {
                 Err(error) => log::error!("keeping the last good rules: {error}"),
             }
             loaded = seen;
-            state.file.watched = Some((path.clone(), loaded));
+            state.loaded.watched = Some((path.clone(), loaded));
         }
     }
 
@@ -144,7 +145,7 @@ impl Engine {
             settings.excluded_gpus = config.excluded_gpus;
             settings.seed = config.seed.unwrap_or(settings.seed);
             settings.log_level = config.log_level.unwrap_or_default();
-            if limit.is_some() || state.file.set_the_limit {
+            if limit.is_some() || state.loaded.set_the_limit {
                 settings.memory_limit = limit;
             }
             Ok(restarted)
@@ -158,7 +159,7 @@ impl Engine {
         restarted
             .iter()
             .for_each(|rule| rule.tally.reserved.store(0, Relaxed));
-        state.file.set_the_limit = limit.is_some();
+        state.loaded.set_the_limit = limit.is_some();
         Ok(())
     }
 }
