@@ -92,11 +92,22 @@ pub struct Extras {
     pub reports: Option<Report>,
 }
 
-/// A fault of ours that an answer must agree with.
+/// The form of an answer that must agree with a fault of ours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
     Memory,
-    Ecc,
+    MemoryV2,
+    EccTotal,
+    EccDetails,
+    EccCounter,
+    EccFields,
+}
+
+impl Report {
+    /// Whether that fault is the memory limit, and not a sticky ECC error.
+    pub fn is_of_memory(self) -> bool {
+        matches!(self, Self::Memory | Self::MemoryV2)
+    }
 }
 
 pub(super) fn count(word: &str) -> Count {
@@ -130,7 +141,11 @@ impl Extras {
             ("batches", _) => (self.batches, self.stride) = (Some(next()), counts.next()),
             ("root", _) => self.root = Some(next().at),
             ("reports", "memory") => self.reports = Some(Report::Memory),
-            ("reports", "ecc") => self.reports = Some(Report::Ecc),
+            ("reports", "memory-v2") => self.reports = Some(Report::MemoryV2),
+            ("reports", "ecc-total") => self.reports = Some(Report::EccTotal),
+            ("reports", "ecc-details") => self.reports = Some(Report::EccDetails),
+            ("reports", "ecc-counter") => self.reports = Some(Report::EccCounter),
+            ("reports", "ecc-fields") => self.reports = Some(Report::EccFields),
             _ => panic!("a table has the unknown fact {key:?}"),
         }
     }

@@ -112,8 +112,9 @@ impl Config {
 
     /// The memory limit, if this library reports sizes that must agree with it.
     pub fn limit_shown_by(&self, library: Library) -> Option<u64> {
-        let reports_memory =
-            |f: &Function| f.library == Some(library) && f.reports() == Some(Report::Memory);
+        let reports_memory = |f: &Function| {
+            f.library == Some(library) && f.reports().is_some_and(Report::is_of_memory)
+        };
         let limit = self.memory_limit?.0;
         catalogue::functions().any(reports_memory).then_some(limit)
     }

@@ -11,7 +11,6 @@ use super::rule::Rule;
 use super::tally::Origin;
 use crate::Fault;
 use crate::catalogue::codes::ECC_UNCORRECTABLE;
-use crate::catalogue::extras::Report;
 use crate::catalogue::{self, Api, FnId, FnSet, Group};
 use crate::config::LogLevel;
 use crate::hash::stable_hash;
@@ -169,8 +168,8 @@ impl Plan {
             slot.sticky = stuck && sticks(id);
             slot.booked = (limited && limit_books(id)) || observing.books(id);
             slot.amended = match id.info().reports() {
-                Some(Report::Memory) => limited,
-                Some(Report::Ecc) => has_ecc,
+                Some(report) if report.is_of_memory() => limited,
+                Some(_) => has_ecc,
                 None => observing.also_watched.contains(id),
             };
             if slot.amended {
@@ -179,7 +178,8 @@ impl Plan {
             if slot.has_rules() || slot.observed || slot.sticky || slot.booked {
                 plan.watched.insert(id);
             }
-            if may_stick && (sticks(id) || id.info().reports() == Some(Report::Ecc)) {
+            let reports_ecc = id.info().reports().is_some_and(|it| !it.is_of_memory());
+            if may_stick && (sticks(id) || reports_ecc) {
                 plan.foreseen.insert(id);
             }
         }

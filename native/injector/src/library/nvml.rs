@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char};
 use std::slice;
 
 use cufaultinj_core::catalogue::FnId;
+use cufaultinj_core::catalogue::extras::Report;
 use cufaultinj_core::engine::Plan;
 use cufaultinj_hook::Call;
 
@@ -46,7 +47,7 @@ struct Field {
 
 /// # Safety
 /// The call must have succeeded, so that its pointers are valid.
-pub(super) unsafe fn amend(call: &Call, plan: &Plan) {
+pub(super) unsafe fn amend(call: &Call, plan: &Plan) -> Option<()> {
     // SAFETY: as required of the caller; the arguments are those that `nvml.h` gives each function.
     unsafe {
         let word = |position| call.words().add(position).read();
@@ -54,31 +55,27 @@ pub(super) unsafe fn amend(call: &Call, plan: &Plan) {
         let has_error = || ordinal().is_some_and(|device| plan.has_ecc_error(device));
         let is_asked = || word(1) as u32 == UNCORRECTED && has_error();
         let seeming = || Some(plan.ledger()?.info(ordinal()));
-        match FnId::from_index(call.tag()).info().name {
-            "nvmlDeviceGetMemoryInfo" => {
-                if let Some((free, total)) = seeming() {
-                    let it = &mut *(word(1) as *mut Memory);
-                    (it.total, it.free) = (it.total.min(total), it.free.min(free));
-                    it.used = it.total.saturating_sub(it.free);
-                }
+        match FnId::from_index(call.tag()).info().reports()? {
+            Report::Memory => {
+                let ((free, total), it) = (seeming()?, &mut *(word(1) as *mut Memory));
+                (it.total, it.free) = (it.total.min(total), it.free.min(free));
+                it.used = it.total.saturating_sub(it.free);
             }
-            "nvmlDeviceGetMemoryInfo_v2" => {
-                if let Some((free, total)) = seeming() {
-                    let it = &mut *(word(1) as *mut MemoryV2);
-                    // The program can have all of the limit.
-                    it.reserved = it.reserved.saturating_sub(it.total.saturating_sub(total));
-                    (it.total, it.free) = (it.total.min(total), it.free.min(free));
-                    it.used = it.total.saturating_sub(it.free + it.reserved);
-                }
+            Report::MemoryV2 => {
+                let ((free, total), it) = (seeming()?, &mut *(word(1) as *mut MemoryV2));
+                // The program can have all of the limit.
+                it.reserved = it.reserved.saturating_sub(it.total.saturating_sub(total));
+                (it.total, it.free) = (it.total.min(total), it.free.min(free));
+                it.used = it.total.saturating_sub(it.free + it.reserved);
             }
-            "nvmlDeviceGetTotalEccErrors" if is_asked() => *(word(3) as *mut u64) += 1,
-            "nvmlDeviceGetDetailedEccErrors" if is_asked() => {
+            Report::EccTotal if is_asked() => *(word(3) as *mut u64) += 1,
+            Report::EccDetails if is_asked() => {
                 *(word(3) as *mut u64).add(DEVICE_MEMORY as usize) += 1;
             }
-            "nvmlDeviceGetMemoryErrorCounter" if word(3) as u32 == DEVICE_MEMORY && is_asked() => {
+            Report::EccCounter if word(3) as u32 == DEVICE_MEMORY && is_asked() => {
                 *(word(4) as *mut u64) += 1;
             }
-            "nvmlDeviceGetFieldValues" if word(1) as i32 > 0 && has_error() => {
+            Report::EccFields if word(1) as i32 > 0 && has_error() => {
                 let count = word(1) as u32 as usize;
                 for field in slice::from_raw_parts_mut(word(2) as *mut Field, count) {
                     field.value +=
@@ -88,6 +85,7 @@ pub(super) unsafe fn amend(call: &Call, plan: &Plan) {
             _ => {}
         }
     }
+    Some(())
 }
 
 /// CUDA's number for one of NVML's devices, if CUDA has started and shows it.
