@@ -1,4 +1,5 @@
 /* The steps of steps.c, and more that use NCCL. Each transfer goes from `device` to `device2`. */
+#include "../standin/libraries/nccl_types.h"
 #include "steps/step.h"
 
 #include "steps/api.h"
@@ -6,18 +7,7 @@
 #include "steps/launches.h"
 #include "steps/process.h"
 
-enum { IN_PROGRESS = 7, COUNT = 256 };
-
-struct id {
-  char bytes[128];
-};
-
-/* The start of ncclConfig_t, as it was in NCCL 2.14. */
-struct config {
-  size_t size;
-  unsigned magic, version;
-  int blocking;
-};
+enum { COUNT = 256 };
 
 static void *nccl, *comm, *other;
 static int type = 7; /* ncclFloat32 */

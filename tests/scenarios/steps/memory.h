@@ -128,3 +128,9 @@ STEP(memory_info) {
   TRY(cudaMemGetInfo(&free_bytes, &total));
   return ANSWER("[%zu,%zu]", free_bytes, total);
 }
+
+STEP(total_memory) {
+  size_t total;
+  TRY(cuDeviceTotalMem(&total, 0));
+  return total;
+}

@@ -41,7 +41,6 @@ struct work {
   void (*run)(const struct work *); /* null for a marker */
   CUcontext context;
   bool on_host;   /* never runs on the caller's thread */
-  uint64_t after; /* a ticket to wait for */
   void *owned;    /* freed when the work is done */
   union {
     struct {
@@ -64,7 +63,6 @@ struct work {
 uint64_t queue_push(struct lane, struct work); /* returns a ticket, or 0 if it has run */
 bool queue_idle(struct lane);
 void queue_drain(struct lane);
-bool ticket_done(uint64_t ticket);
 void ticket_wait(uint64_t ticket);
 
 /* stream.c */

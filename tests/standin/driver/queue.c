@@ -51,7 +51,7 @@ static void run(const struct work *work) {
 static void *serve(void *lane_id) {
   pthread_mutex_lock(&lock);
   for (struct entry *e; (e = *first_in((uintptr_t)lane_id));) {
-    while (blocked(e->lane, e->ticket, e->work.after)) pthread_cond_wait(&progress, &lock);
+    while (blocked(e->lane, e->ticket, 0)) pthread_cond_wait(&progress, &lock);
     pthread_mutex_unlock(&lock);
     run(&e->work);
     pthread_mutex_lock(&lock);
@@ -85,7 +85,7 @@ uint64_t queue_push(struct lane lane, struct work work) {
   work.context = lane.context;
   if (queued || work.on_host) {
     pthread_mutex_lock(&lock);
-    bool later = work.on_host || blocked(lane, UINT64_MAX, work.after);
+    bool later = work.on_host || blocked(lane, UINT64_MAX, 0);
     uint64_t ticket = later ? append(lane, work) : 0;
     pthread_mutex_unlock(&lock);
     if (later) return ticket;
@@ -110,5 +110,4 @@ static bool done(struct lane lane, uint64_t after, bool wait) {
 
 bool queue_idle(struct lane lane) { return done(lane, 0, false); }
 void queue_drain(struct lane lane) { done(lane, 0, true); }
-bool ticket_done(uint64_t ticket) { return done((struct lane){0}, ticket, false); }
 void ticket_wait(uint64_t ticket) { done((struct lane){0}, ticket, true); }

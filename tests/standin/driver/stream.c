@@ -136,19 +136,6 @@ BODY(cuEventRecord) {
   return CUDA_SUCCESS;
 }
 
-BODY(cuStreamWaitEvent) {
-  CUstream stream;
-  TRY(resolve_stream(p->hStream, per_thread, &stream));
-  TRY(usable_event(p->hEvent));
-  return submit(stream, (struct work){.after = p->hEvent->ticket});
-}
-
-BODY(cuEventQuery) {
-  TRY(usable_event(p->hEvent));
-  if (!ticket_done(p->hEvent->ticket)) return CUDA_ERROR_NOT_READY;
-  return notice_exception(p->hEvent->context);
-}
-
 BODY(cuEventSynchronize) {
   TRY(usable_event(p->hEvent));
   ticket_wait(p->hEvent->ticket);

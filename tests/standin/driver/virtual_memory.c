@@ -34,10 +34,6 @@ BODY(cuMemAddressReserve) {
   return CUDA_SUCCESS;
 }
 
-BODY(cuMemAddressFree) {
-  return p->ptr && !munmap((void *)p->ptr, p->size) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
 BODY(cuMemCreate) {
   TRY(whole_granules(p->size));
   if (!p->handle || !p->prop) return CUDA_ERROR_INVALID_VALUE;

@@ -3,7 +3,9 @@
 #include <cuda.h>
 #include <stdlib.h>
 
-enum { SUCCESS, CUDA_ERROR, INVALID_ARGUMENT = 4, INVALID_USAGE, IN_PROGRESS = 7 };
+#include "nccl_types.h"
+
+enum { SUCCESS, CUDA_ERROR, INVALID_ARGUMENT = 4, INVALID_USAGE };
 enum { MAX_COMMS = 8, MAX_TASKS = 16 };
 
 struct task {
@@ -22,20 +24,9 @@ struct comm {
   CUstream last_stream;
 };
 
-struct id {
-  char bytes[128];
-};
-
-struct config {
-  size_t size;
-  unsigned magic, version;
-  int blocking;
-};
-
 static struct comm comms[MAX_COMMS];
 static __thread int depth, group_error;
 static __thread struct comm *joined[MAX_COMMS];
-static const char *last_error = "";
 
 static int launch(struct comm *comm) {
   int status = SUCCESS;
@@ -86,7 +77,6 @@ static int enqueue(const void *from, char *to, size_t count, int type, int copie
                    struct comm *comm, CUstream stream) {
   static const size_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
   if (!comm) {
-    last_error = "comm argument is NULL";
     if (depth) group_error = INVALID_ARGUMENT;
     return INVALID_ARGUMENT;
   }
@@ -113,11 +103,6 @@ int ncclGroupStart(void) {
 }
 
 int ncclGroupEnd(void) { return end_group(); }
-
-const char *ncclGetLastError(struct comm *comm) {
-  (void)comm;
-  return last_error;
-}
 
 int ncclGetUniqueId(struct id *id) {
   *id = (struct id){{0}};

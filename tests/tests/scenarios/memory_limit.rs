@@ -93,6 +93,7 @@ fn it_can_be_changed_and_lifted() {
     assert_eq!(steps.api("set_memory_limit 32MiB"), LIMIT);
     steps
         .expect("memory_info", json!([0, 32 * MIB]))
+        .expect("total_memory", 32 * MIB)
         .expect("alloc plain 1", 2);
     assert_eq!(steps.api("set_memory_limit"), 32 * MIB);
     assert!(steps.ok(alloc("plain", 100)).answer("memory_info")[1].as_u64() > Some(LIMIT));

@@ -7,7 +7,6 @@
 CALL(cuInit, , 1, (unsigned, Flags))
 CALL(cuDriverGetVersion, , 2, (int *, driverVersion))
 CALL(cuGetErrorString, , 372, (CUresult, error), (const char **, pStr))
-CALL(cuGetErrorName, , 373, (CUresult, error), (const char **, pStr))
 
 CALL(cuDeviceGet, , 3, (CUdevice *, device), (int, ordinal))
 CALL(cuDeviceGetCount, , 4, (int *, count))
@@ -47,7 +46,6 @@ CALL(cuPointerGetAttribute, , 310, (void *, data), (CUpointer_attribute, attribu
 
 CALL(cuMemAddressReserve, , 547, (CUdeviceptr *, ptr), (size_t, size), (size_t, alignment),
      (CUdeviceptr, addr), (unsigned long long, flags))
-CALL(cuMemAddressFree, , 548, (CUdeviceptr, ptr), (size_t, size))
 CALL(cuMemCreate, , 549, (CUmemGenericAllocationHandle *, handle), (size_t, size),
      (const CUmemAllocationProp *, prop), (unsigned long long, flags))
 CALL(cuMemRelease, , 550, (CUmemGenericAllocationHandle, handle))
@@ -84,15 +82,12 @@ CALL(cuStreamCreate, , 124, (CUstream *, phStream), (unsigned, Flags))
 CALL(cuStreamDestroy_v2, , 326, (CUstream, hStream))
 TWIN(cuStreamQuery, , 125, _ptsz, , 439, (CUstream, hStream))
 TWIN(cuStreamSynchronize, , 126, _ptsz, , 440, (CUstream, hStream))
-TWIN(cuStreamWaitEvent, , 295, _ptsz, , 436, (CUstream, hStream), (CUevent, hEvent),
-     (unsigned, Flags))
 TWIN(cuStreamGetCtx, , 483, _ptsz, , 484, (CUstream, hStream), (CUcontext *, pctx))
 TWIN(cuStreamWaitValue32_v2, , 659, _ptsz, , 660, (CUstream, stream), (CUdeviceptr, addr),
      (unsigned, value), (unsigned, flags))
 CALL(cuEventCreate, , 118, (CUevent *, phEvent), (unsigned, Flags))
 CALL(cuEventDestroy_v2, , 325, (CUevent, hEvent))
 TWIN(cuEventRecord, , 119, _ptsz, , 441, (CUevent, hEvent), (CUstream, hStream))
-CALL(cuEventQuery, , 120, (CUevent, hEvent))
 CALL(cuEventSynchronize, , 121, (CUevent, hEvent))
 
 CALL(cuModuleLoadData, , 19, (CUmodule *, module), (const void *, image))

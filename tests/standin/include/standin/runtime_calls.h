@@ -41,14 +41,11 @@ CALL(cudaStreamCreateWithFlags, _v5000, 198, (cudaStream_t *, pStream), (unsigne
 CALL(cudaStreamDestroy, _v5050, 201, (cudaStream_t, stream))
 TWIN(cudaStreamSynchronize, _v3020, 131, _ptsz, _v7000, 239, (cudaStream_t, stream))
 TWIN(cudaStreamQuery, _v3020, 132, _ptsz, _v7000, 240, (cudaStream_t, stream))
-TWIN(cudaStreamWaitEvent, _v3020, 147, _ptsz, _v7000, 247, (cudaStream_t, stream),
-     (cudaEvent_t, event), (unsigned, flags))
 CALL(cudaEventCreate, _v3020, 133, (cudaEvent_t *, event))
 CALL(cudaEventCreateWithFlags, _v3020, 134, (cudaEvent_t *, event), (unsigned, flags))
 TWIN(cudaEventRecord, _v3020, 135, _ptsz, _v7000, 242, (cudaEvent_t, event), (cudaStream_t, stream))
 CALL(cudaEventDestroy, _v3020, 136, (cudaEvent_t, event))
 CALL(cudaEventSynchronize, _v3020, 137, (cudaEvent_t, event))
-CALL(cudaEventQuery, _v3020, 138, (cudaEvent_t, event))
 
 CALL(cudaGetFuncBySymbol, _v11000, 336, (cudaFunction_t *, functionPtr), (const void *, symbolPtr))
 TWIN(cudaLaunchKernel, _v7000, 211, _ptsz, _v7000, 214, (const void *, func), (dim3, gridDim),
