@@ -124,6 +124,22 @@ fn a_sweep_says_that_a_library_was_out_of_reach() {
 }
 
 #[test]
+fn a_sweep_drops_none_of_the_named_calls_in_silence() {
+    standin_only!();
+    let sweep = |option| {
+        cli(
+            &["sweep", "--calls=@nvml,@sync", option],
+            &["or_exit result"],
+        )
+        .run()
+    };
+    let outcome = sweep("--code=700").expect_status(78);
+    outcome.expect_stderr("this --code does not fit @nvml");
+    let outcome = sweep("--fault=sticky").expect_success();
+    outcome.expect_stderr("@nvml is left out");
+}
+
+#[test]
 fn trace_counts_each_call_once() {
     standin_only!();
     let steps = ["nvml 0", "dnn_create", "dnn_execute", GEMM];

@@ -184,8 +184,17 @@ impl Args {
             }
             RuleSpec::parse(&rule.to_string())
         };
-        let fits = |call: &&String| on(std::slice::from_ref(call)).is_ok();
-        let fitting: Vec<_> = calls.iter().filter(fits).cloned().collect();
+        let mut fitting = Vec::new();
+        for call in &calls {
+            match on(std::slice::from_ref(call)) {
+                Ok(_) => fitting.push(call.clone()),
+                Err(_) if self.calls.is_empty() => {}
+                Err(why) if self.code.is_some() => {
+                    return Err(refused(format!("this --code does not fit {call}: {why}")).into());
+                }
+                Err(why) => crate::output::say(format!("{call} is left out: {why}")),
+            }
+        }
         let rule = on(if fitting.is_empty() { &calls } else { &fitting });
         Ok(rule.map_err(|why| refused(format!("this fault fits none of the calls: {why}")))?)
     }
