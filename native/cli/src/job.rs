@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cufaultinj_core::job::{
-    CONFIG_VARIABLE, FOLDER_VARIABLE, HIT_FILE, INJECTION_VARIABLE, JOB_FILE, Job, NUMBERS_FILE,
-    Part, Process,
+    CONFIG_VARIABLE, FOLDER_VARIABLE, HIT_FILE, INJECTION_VARIABLE, JOB_FILE, Job,
+    LIMIT_SHOWN_FILE, NUMBERS_FILE, Part, Process,
 };
 use cufaultinj_core::loss;
 use cufaultinj_core::record::{self, Record};
@@ -104,6 +104,11 @@ impl Folder {
     pub fn hit(&self) -> Option<usize> {
         let number = fs::read_to_string(self.path().join(HIT_FILE)).ok()?;
         number.parse().ok()
+    }
+
+    /// Whether NVML has shown a memory limit to any process.
+    pub fn has_shown_limit(&self) -> bool {
+        self.path().join(LIMIT_SHOWN_FILE).exists()
     }
 
     /// A process's rules, the injections that stand, and whether it ran its exit handlers.

@@ -71,12 +71,15 @@ pub fn main(args: &Args) -> Result<u8> {
     // With records missing, these would be guesses.
     let mut failures = Vec::from_iter(folder.lost());
     if failures.is_empty() {
-        failures = idleness(&summary, &config);
+        // Hidden GPUs show only through CUDA.
+        let is_felt =
+            summary.cuda_started || (folder.has_shown_limit() && config.excluded_gpus.is_empty());
+        failures = idleness(&summary, &config, is_felt);
         if let Some(expected) = args.expect_injections.filter(|&n| injected < n) {
             let expected = counted(expected, "injection");
             failures.push(format!("expected at least {expected}, but got {injected}"));
         }
-        if !summary.cuda_started && injected == 0 {
+        if !is_felt && injected == 0 {
             say(NO_CUDA);
         }
     }
@@ -103,12 +106,13 @@ pub fn main(args: &Args) -> Result<u8> {
     Ok(status(ending, failures.is_empty()))
 }
 
-/// Each way in which the run would pass only because nothing was injected.
-fn idleness(summary: &Summary, config: &Config) -> Vec<String> {
+/// Each way in which the run would pass only because nothing was injected. With
+/// `is_felt`, the program has made a call that a limit applies to.
+fn idleness(summary: &Summary, config: &Config, is_felt: bool) -> Vec<String> {
     let mut idle = Vec::from_iter(summary.settings.iter().filter_map(Setting::never_fired));
     let limited =
         summary.limited || config.memory_limit.is_some() || !config.excluded_gpus.is_empty();
-    if limited && !summary.cuda_started {
+    if limited && !is_felt {
         idle.push("the memory limit or the excluded GPUs had no effect".into());
     } else if !limited && summary.settings.is_empty() {
         idle.push("no rule was set, so nothing was injected: give --rule or --config".into());

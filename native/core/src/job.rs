@@ -21,6 +21,8 @@ pub const JOB_FILE: &str = "job.json";
 pub const NUMBERS_FILE: &str = "numbers";
 /// Created by the process that makes a job's only injection.
 pub const HIT_FILE: &str = "hit";
+/// Created by a process in which NVML has shown the memory limit. It need not have joined.
+pub const LIMIT_SHOWN_FILE: &str = "limit-shown";
 /// The pipes that a run has for its output if it is forked from a process with its imports made.
 pub const STDOUT_PIPE: &str = "stdout";
 pub const STDERR_PIPE: &str = "stderr";

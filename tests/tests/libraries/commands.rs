@@ -51,6 +51,21 @@ fn nvml_shows_a_configs_limit_before_cuda_starts() {
 }
 
 #[test]
+fn a_limit_that_only_nvml_has_shown_has_had_an_effect() {
+    standin_only!();
+    for dynamic in [false, true] {
+        let run = |steps: &[&str]| {
+            let config = json!({"memoryLimit": "2MiB", "dynamic": dynamic}).to_string();
+            (cli(&["run", "--config", "c.json"], steps).file("c.json", config)).run()
+        };
+        let shown = run(&["nvml 0", "nvml_memory"]).expect_success();
+        assert_eq!(shown.stdout, "0\n[2,2,0,2,0,2,0]\n");
+        let unseen = run(&["nvml 0"]).expect_status(1);
+        unseen.expect_stderr("had no effect");
+    }
+}
+
+#[test]
 fn a_rule_still_fires_before_cuda_starts_once_nvml_has_shown_the_limit() {
     standin_only!();
     let config = json!({"memoryLimit": "2MiB", "rules": [{"call": "cublasCreate"}]});

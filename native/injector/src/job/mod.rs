@@ -7,9 +7,10 @@ use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cufaultinj_core::job::{CONFIG_VARIABLE, FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
-use cufaultinj_core::job::{NUMBERS_FILE, STDERR_PIPE, process_name};
+use cufaultinj_core::job::{LIMIT_SHOWN_FILE, NUMBERS_FILE, STDERR_PIPE, process_name};
 use cufaultinj_core::{Engine, Error};
 use cufaultinj_guest::{accept_standard_error, without_signals};
 
@@ -64,6 +65,22 @@ pub fn waiting() -> Option<io::Result<Job>> {
 
 fn read(folder: &Path) -> io::Result<Job> {
     Ok(serde_json::from_slice(&fs::read(folder.join(JOB_FILE))?)?)
+}
+
+/// Creates an empty file in the job's folder, if there is a job.
+fn mark(name: &str) {
+    if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
+        let _whole = crate::thread::NoCancel::begin();
+        let _ = File::create(Path::new(&folder).join(name));
+    }
+}
+
+/// The memory limit has had an effect, even if no process starts CUDA.
+pub fn note_limit_shown() {
+    static IS_NOTED: AtomicBool = AtomicBool::new(false);
+    if !IS_NOTED.swap(true, Relaxed) {
+        mark(LIMIT_SHOWN_FILE);
+    }
 }
 
 pub fn is_joined() -> bool {

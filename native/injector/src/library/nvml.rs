@@ -54,7 +54,11 @@ pub(super) unsafe fn amend(call: &Call, plan: &Plan) -> Option<()> {
         let ordinal = || ordinal(call.address(), word(0));
         let has_error = || ordinal().is_some_and(|device| plan.has_ecc_error(device));
         let is_asked = || word(1) as u32 == UNCORRECTED && has_error();
-        let seeming = || Some(plan.ledger()?.info(ordinal()));
+        let seeming = || {
+            let sizes = plan.ledger()?.info(ordinal());
+            crate::job::note_limit_shown();
+            Some(sizes)
+        };
         match FnId::from_index(call.tag()).info().reports()? {
             Report::Memory => {
                 let ((free, total), it) = (seeming()?, &mut *(word(1) as *mut Memory));
