@@ -56,6 +56,10 @@ pub struct Event {
     pub element: Option<u64>,
     /// Under the command line: which process of the run this was, the same in every run.
     pub process: Option<String>,
+    /// The libraries at whose calls processes of the run had joined it before CUDA. A replay must
+    /// start at the same, or it would name its processes otherwise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub early: Vec<String>,
     pub executor: Option<String>,
     pub task: Option<Task>,
     pub label: Option<String>,

@@ -1,7 +1,7 @@
 //! How the command line and the library inside its child processes talk: through files in one
 //! folder, named in the environment. Files outlive a crash, and any number of processes can join.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -36,12 +36,22 @@ pub fn witness_seen(folder: &Path, thread: i32) -> PathBuf {
     folder.join(format!("witnessed-{thread}"))
 }
 
+/// Created by a process that joins at a call of this library, before CUDA starts.
+pub fn early_file(library: Library) -> String {
+    format!("early-{}", library.table().name)
+}
+
 /// The same in each run of a command: a process's rank, and how many of that rank came before it.
 pub fn process_name(rank: Option<&str>, earlier: usize) -> String {
     match rank {
         Some(rank) => format!("rank{rank}.{earlier}"),
         None => earlier.to_string(),
     }
+}
+
+/// The process that joined the job: this one, or the one that it descends from by forks.
+pub fn joiner(name: &str) -> &str {
+    name.split_once('/').map_or(name, |(joiner, _)| joiner)
 }
 
 /// What every process is to do.
@@ -53,6 +63,8 @@ pub struct Job {
     pub setup: Setup,
     /// Replaces `setup` in the process with that name, or with that number after a `#`.
     pub setups: BTreeMap<String, Setup>,
+    /// Processes join at a call of these libraries, even if no rule names them.
+    pub early: BTreeSet<String>,
     pub observe: Option<Observe>,
     /// Inject once in all processes together.
     pub once: bool,
@@ -61,7 +73,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// Whether a rule or an observation of its own names a function of this library.
+    /// Whether a call of this library must start a process's part in it.
     pub fn names(&self, library: Library) -> bool {
         let setups = self.setups.values().chain([&self.setup]);
         let templates = self.observe.iter().flat_map(|observe| &observe.rule);
@@ -70,6 +82,42 @@ impl Job {
         let mut traced = traced.flat_map(|text| text.parse::<Pattern>());
         rules.any(|rule| rule.names(library))
             || traced.any(|pattern| pattern.library() == Some(library))
+            || self.early.contains(library.table().name)
+    }
+
+    /// Whether there are setups for the forks of this process.
+    pub fn has_forks(&self, name: &str) -> bool {
+        (self.setups.keys()).any(|key| key != name && joiner(key) == name)
+    }
+
+    /// What a process sets as it joins. Its forks inherit its rules and counts, so it takes their
+    /// `matches` too, and [`Self::is_due`] tells whose each is.
+    pub fn setup_of(&self, name: &str, number: usize) -> Setup {
+        let mut family = self.setups.iter().filter(|(key, _)| joiner(key) == name);
+        let first = family.next().map(|(_, setup)| setup);
+        let first = first.or_else(|| self.setups.get(&format!("#{number}")));
+        let mut all = first.unwrap_or(&self.setup).clone();
+        for rule in family.flat_map(|(_, setup)| &setup.rules) {
+            match all.rules.iter_mut().find(|it| it.name == rule.name) {
+                Some(it) => {
+                    (it.matches.get_or_insert_default()).extend(rule.matches.iter().flatten())
+                }
+                None => all.rules.push(rule.clone()),
+            }
+        }
+        all
+    }
+
+    /// Whether the process's own setup lists this match. The lists must be sorted.
+    pub fn is_due(&self, process: &str, rule: &str, n: u64) -> bool {
+        let mut rules = self
+            .setups
+            .get(process)
+            .into_iter()
+            .flat_map(|it| &it.rules);
+        let own = rules.find(|it| it.name.as_deref() == Some(rule));
+        own.and_then(|it| it.matches.as_ref())
+            .is_some_and(|it| it.binary_search(&n).is_ok())
     }
 }
 

@@ -89,6 +89,11 @@ pub(crate) struct Journal {
     pub copies: Vec<Appender>,
     /// ...and their notes.
     pub notes: Vec<Appender>,
+    /// What events say of the process, under the command line.
+    pub process: Option<String>,
+    pub early: Vec<String>,
+    /// How many children it has forked since it got that name.
+    pub forks: u64,
     /// The process is ending.
     pub closed: bool,
     second: Option<(Instant, u32)>,
@@ -149,6 +154,15 @@ impl Journal {
             0 => {}
             count => log::info!("{count} more faults came too fast to log"),
         }
+    }
+
+    /// Names a forked child after its parent, as in `0/2` for the second that process 0 has forked.
+    pub fn forked(&mut self) {
+        let forks = std::mem::take(&mut self.forks);
+        self.process = self
+            .process
+            .take()
+            .map(|parent| format!("{parent}/{forks}"));
     }
 
     pub fn latest(&self) -> Vec<Event> {

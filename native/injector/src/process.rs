@@ -101,7 +101,7 @@ fn start_with_library(library: Library) {
         None => own,
     };
     let Ok(config) = path.map_or_else(|| Ok(Config::default()), |it| Config::read(&it)) else {
-        return start_or_end(start_early);
+        return start_or_end(|| start_early(library));
     };
     let is_named = |it| config.concerns(it) || job.as_ref().is_some_and(|job| job.names(it));
     match config.limit_shown_by(library) {
@@ -109,7 +109,7 @@ fn start_with_library(library: Library) {
         // plan watches no door, so it cannot come first if a rule waits behind one.
         Some(limit) if !Library::all().any(is_named) => start_or_end(|| show_limit(limit)),
         None if !is_named(library) => {}
-        _ => start_or_end(start_early),
+        _ => start_or_end(|| start_early(library)),
     }
 }
 
@@ -122,9 +122,12 @@ fn show_limit(limit: u64) -> Result<(), Error> {
     Ok(())
 }
 
-fn start_early() -> Result<(), Error> {
+fn start_early(library: Library) -> Result<(), Error> {
     let started = lock(&STARTED);
-    IS_EARLY.fetch_or(!*started, Relaxed);
+    if !*started {
+        IS_EARLY.store(true, Relaxed);
+        job::note_early(library);
+    }
     drop(started);
     take_part()
 }

@@ -75,17 +75,62 @@ fn a_rule_still_fires_before_cuda_starts_once_nvml_has_shown_the_limit() {
     assert_eq!(outcome.expect_success().stdout, "0\n3\n0\n");
 }
 
+/// Records a launcher that asks NVML and then takes these steps, and replays it. Gives the output.
+#[track_caller]
+fn replayed_exactly(config: Value, steps: &[&str], events: usize) -> String {
+    let steps = [&["nvml 0"], steps].concat();
+    let args = ["run", "--config", "faults.json", "--events", "e.jsonl"];
+    let run = cli(&args, &steps).file("faults.json", config.to_string());
+    let run = run.run().expect_success();
+    let log = run.folder().join("e.jsonl");
+    let replay = cli(&["replay", log.to_str().unwrap()], &steps).run();
+    let replay = replay.expect_success();
+    let replay = replay.expect_stderr(&format!("replayed {events} of {events}"));
+    assert_eq!(replay.stdout, run.stdout);
+    replay.stdout
+}
+
 #[test]
 fn workers_that_are_forked_after_nvml_has_shown_the_limit_can_be_replayed() {
     standin_only!();
     let config = json!({"memoryLimit": "2MiB", "rules": [{"call": "@alloc"}]});
-    let steps = ["nvml 0", "fork alloc plain 1", "fork alloc plain 2"];
-    let args = ["run", "--config", "faults.json", "--events", "e.jsonl"];
-    let run = cli(&args, &steps).file("faults.json", config.to_string());
-    let run = run.run().expect_stderr("2 injections in 2 processes");
-    let events = run.folder().join("e.jsonl");
-    let replay = cli(&["replay", events.to_str().unwrap()], &steps).run();
-    replay.expect_success().expect_stderr("replayed 2 of 2");
+    let output = replayed_exactly(config, &["fork alloc plain 1", "fork alloc plain 2"], 2);
+    assert_eq!(output, "0\n2\n2\n");
+}
+
+#[test]
+fn a_replayed_fork_gets_none_of_anothers_faults() {
+    standin_only!();
+    // Both forks have a first match, but only the first to come is hit.
+    let steps = ["nvml 0", "fork nvml_memory", "fork nvml_memory"];
+    let rule = r#"{"call": "nvmlDeviceGetMemoryInfo", "code": 4}"#;
+    let args = ["run", "--once", "--rule", rule, "--events", "e.jsonl"];
+    let run = cli(&args, &steps).run();
+    assert_eq!(run.stdout, "0\n4\n0\n");
+    let log = run.folder().join("e.jsonl");
+    let replay = cli(&["replay", log.to_str().unwrap()], &steps).run();
+    assert_eq!(replay.expect_success().stdout, run.stdout);
+}
+
+#[test]
+fn each_worker_of_a_launcher_that_joined_at_nvml_gets_its_own_faults_again() {
+    standin_only!();
+    let big = json!({"call": "@alloc", "minBytes": 2});
+    let config = json!({"dynamic": true, "rules": [big]});
+    for start in ["fork", "spawn"] {
+        let steps = [2, 1, 3].map(|bytes| format!("{start} alloc plain {bytes}"));
+        let output = replayed_exactly(config.clone(), &steps.each_ref().map(|it| &**it), 2);
+        assert_eq!(output, "0\n2\n0\n2\n");
+    }
+}
+
+#[test]
+fn a_replayed_fork_goes_on_with_its_parents_count() {
+    standin_only!();
+    let rule = json!({"call": "nvmlDeviceGetHandleByIndex", "skip": 1, "code": 4});
+    let steps = ["fork nvml 0", "fork nvml 0", "nvml 0", "fork nvml 0"];
+    let output = replayed_exactly(json!({"rules": [rule]}), &steps, 4);
+    assert_eq!(output, "0\n4\n4\n4\n4\n");
 }
 
 #[test]

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cufaultinj_core::job::Job;
-use serde::Serialize;
+use cufaultinj_core::job::{Job, joiner};
+use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 use crate::ending::Ending;
@@ -50,6 +50,13 @@ struct Difference<'a> {
     replayed: Option<&'a Injection>,
 }
 
+#[derive(Deserialize)]
+struct Replayed {
+    process: String,
+    #[serde(flatten)]
+    injection: Injection,
+}
+
 #[derive(Serialize)]
 struct Report<'a> {
     ending: Ending,
@@ -68,11 +75,13 @@ pub fn main(args: &Args) -> Result<u8> {
         .flat_map(|p| Some((p.key.clone()?, p.setup())));
     let config = NamedTempFile::new().context("cannot make a temporary file; set TMPDIR")?;
     serde_json::to_writer(&config, &recorded[0].machine)?;
-    let folder = Folder::create(&Job {
+    let job = Job {
         config: Some(config.path().to_owned()),
         setups: setups.collect(),
+        early: recorded.iter().flat_map(|p| p.early.clone()).collect(),
         ..Job::default()
-    })?;
+    };
+    let folder = Folder::create(&job)?;
     let ending = args.program.run(&folder)?;
 
     let mut numbers = HashMap::new();
@@ -83,10 +92,15 @@ pub fn main(args: &Args) -> Result<u8> {
         say(NO_CUDA);
     }
     let replay_of = |process: &Recorded| {
-        let number = process.key.as_ref().and_then(|key| numbers.get(key));
+        let key = process.key.as_deref().unwrap_or_default();
+        // A process and its forks write to one file.
+        let (number, has_forks) = (numbers.get(joiner(key)), job.has_forks(joiner(key)));
         let mut replayed = Injections::default();
-        let events = number.into_iter().flat_map(|&number| folder.events(number));
-        events.for_each(|event| replayed.push(event));
+        let events = number
+            .into_iter()
+            .flat_map(|&number| folder.events::<Replayed>(number));
+        let own = events.filter(|event| !has_forks || event.process == key);
+        own.for_each(|event| replayed.push(event.injection));
         (replayed.list).sort_unstable_by(|a, b| a.key().cmp(&b.key()));
         replayed.list
     };

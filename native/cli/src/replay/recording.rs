@@ -26,6 +26,8 @@ struct Line {
     time: String,
     pid: u32,
     process: Option<String>,
+    #[serde(default)]
+    early: Vec<String>,
     seed: u64,
     /// Checked once for each rule, not for each event.
     spec: Value,
@@ -51,6 +53,7 @@ pub struct Recorded {
     pub key: Option<String>,
     /// At its first event.
     pub machine: Machine,
+    pub early: Vec<String>,
     first_time: String,
     seed: u64,
     rules: Vec<RuleSpec>,
@@ -103,6 +106,7 @@ impl Recording {
             pid: line.pid,
             key: line.process,
             machine: line.machine,
+            early: line.early,
             first_time: line.time,
             seed: line.seed,
             ..Recorded::default()
@@ -229,8 +233,10 @@ impl Recorded {
     }
 
     pub fn setup(&self) -> Setup {
+        let mut rules = self.rules.clone();
+        (rules.iter_mut().flat_map(|it| &mut it.matches)).for_each(|it| it.sort_unstable());
         Setup {
-            rules: self.rules.clone(),
+            rules,
             seed: Some(self.seed),
         }
     }

@@ -127,14 +127,20 @@ impl Engine {
         })
     }
 
-    /// From now on an injection happens only if `open` says so just before it is counted.
-    pub fn set_gate(&self, open: fn() -> bool) {
+    /// From now on an injection happens only if `open` says so just before it is counted. It is
+    /// given the rule's name and the match's number.
+    pub fn set_gate(&self, open: fn(&str, u64) -> bool) {
         self.gate.get_or_init(|| open);
     }
 
-    /// Names this process in events.
-    pub fn set_process(&self, name: String) {
-        self.process.get_or_init(|| name);
+    /// Gives the `process` and the `early` of events.
+    pub fn set_process(&self, name: String, early: Vec<String>) {
+        let mut journal = lock(&self.journal);
+        (journal.process, journal.early, journal.forks) = (Some(name), early, 0);
+    }
+
+    pub fn process(&self) -> Option<String> {
+        lock(&self.journal).process.clone()
     }
 
     /// Logs a fault that is no rule's, within the same rate limit as injections.

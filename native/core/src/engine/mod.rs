@@ -101,8 +101,7 @@ pub struct Engine {
     /// The process that keeps the records, which its forked children add to.
     pid: AtomicU32,
     claims: Claims,
-    gate: OnceLock<fn() -> bool>,
-    process: OnceLock<String>,
+    gate: OnceLock<fn(&str, u64) -> bool>,
 }
 
 impl Engine {
@@ -127,7 +126,6 @@ impl Engine {
             pid: AtomicU32::new(0),
             claims: Claims::default(),
             gate: OnceLock::new(),
-            process: OnceLock::new(),
         }
     }
 
@@ -138,14 +136,16 @@ impl Engine {
 
     /// Keeps every other thread out of the engine while the guard lives, for `fork`.
     pub fn freeze(&self) -> impl Sized {
-        let engine = (lock(&self.state), lock(&self.journal));
-        (engine, lock(&matches::LENDING))
+        let (state, mut journal) = (lock(&self.state), lock(&self.journal));
+        journal.forks += 1;
+        (state, journal, lock(&matches::LENDING))
     }
 
     /// For the child of a `fork`, once the engine is no longer frozen.
     pub fn forked(&'static self) {
         let mut state = lock(&self.state);
         state.scopes.forked();
+        lock(&self.journal).forked();
         if let Err(error) = self.start_watcher(&state) {
             log::error!("{error}");
         }

@@ -124,8 +124,9 @@ impl Shot {
         if stuck.as_deref() == Some(&true) {
             return self.0.function.info().needs_device;
         }
+        let is_shut = |open: &fn(&str, u64) -> bool| !open(rule.name(), self.0.turn.n);
         // The first of such a burst has passed the gate for the rest.
-        if self.0.turn.in_burst <= Some(1) && engine.gate.get().is_some_and(|open| !open()) {
+        if self.0.turn.in_burst <= Some(1) && engine.gate.get().is_some_and(is_shut) {
             return false;
         }
         let mut event = self.event(call);
@@ -186,6 +187,9 @@ impl Shot {
             function,
             ..
         } = &*self.0;
+        let journal = lock(&engine.journal);
+        let (process, early) = (journal.process.clone(), journal.early.clone());
+        drop(journal);
         Event {
             time: humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
             pid: std::process::id(),
@@ -202,7 +206,8 @@ impl Shot {
             device: call.device(),
             path: call.path().map(str::to_owned),
             stack: cufaultinj_stack::nearest_frames(),
-            process: engine.process.get().cloned(),
+            process,
+            early,
             executor: plan.settings.role.executor().map(str::to_owned),
             task: call.thread().task(),
             label: plan.settings.label.clone(),

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use cufaultinj_core::catalogue::Library;
 use cufaultinj_core::job::{CONFIG_VARIABLE, FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
-use cufaultinj_core::job::{LIMIT_SHOWN_FILE, NUMBERS_FILE, STDERR_PIPE, process_name};
+use cufaultinj_core::job::{LIMIT_SHOWN_FILE, NUMBERS_FILE, STDERR_PIPE, early_file, process_name};
 use cufaultinj_core::{Engine, Error};
 use cufaultinj_guest::{accept_standard_error, without_signals};
 
@@ -83,6 +84,11 @@ pub fn note_limit_shown() {
     }
 }
 
+/// This process is about to join at a call of `library`.
+pub fn note_early(library: Library) {
+    mark(&early_file(library));
+}
+
 pub fn is_joined() -> bool {
     MEMBER.get().is_some()
 }
@@ -94,7 +100,11 @@ impl Member {
         engine.report_losses_to(folder);
         let seat = seat(folder, engine);
         if let Some((number, name)) = &seat {
-            engine.set_process(name.clone());
+            let early = Library::all().filter(|&it| folder.join(early_file(it)).exists());
+            engine.set_process(
+                name.clone(),
+                early.map(|it| it.table().name.into()).collect(),
+            );
             engine.record_events(folder, *number);
         }
         Ok(Member {
@@ -110,22 +120,31 @@ impl Member {
         let job = &self.job;
         witness::offer(self);
         if job.once {
-            engine.set_gate(|| MEMBER.get().is_some_and(hit::claim));
+            engine.set_gate(|_, _| MEMBER.get().is_some_and(hit::claim));
+        } else if self
+            .seat
+            .as_ref()
+            .is_some_and(|(_, name)| job.has_forks(name))
+        {
+            engine.set_gate(|rule, n| {
+                let own = MEMBER.get().zip(crate::engine().process());
+                own.is_some_and(|(member, process)| member.job.is_due(&process, rule, n))
+            });
         }
         let own =
             std::env::var_os(CONFIG_VARIABLE).filter(|path| job.own_configs && !path.is_empty());
         if let Some(path) = job.config.clone().or(own.map(PathBuf::from)) {
             engine.load_config(&path)?;
         }
-        let setup = self.seat.as_ref().and_then(|(number, name)| {
-            (job.setups.get(name)).or_else(|| job.setups.get(&format!("#{number}")))
-        });
-        let setup = setup.unwrap_or(&job.setup);
+        let setup = match &self.seat {
+            Some((number, name)) => job.setup_of(name, *number),
+            None => job.setup.clone(),
+        };
         if let Some(seed) = setup.seed {
             engine.set_seed(seed)?;
         }
-        for rule in &setup.rules {
-            engine.set_rule(rule.clone())?;
+        for rule in setup.rules {
+            engine.set_rule(rule)?;
         }
         let Some((number, _)) = self.seat else {
             return Ok(());
