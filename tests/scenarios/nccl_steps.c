@@ -60,6 +60,13 @@ STEP(all_reduce) {
       buffers[0], buffers[1], COUNT, type, 0, comm, stream);
 }
 
+/* Whether the stand-in's latest all_reduce came straight from this program. */
+STEP(came_straight) {
+  Dl_info caller, own;
+  return dladdr(*(void **)dlsym(nccl, "standin_caller"), &caller) && dladdr(&nccl, &own) &&
+         caller.dli_fbase == own.dli_fbase;
+}
+
 STEP(all_gather) {
   return NCCL(AllGather, void *, void *, size_t, int, void *, cudaStream_t)(
       buffers[0], buffers[1], COUNT, type, comm, stream);

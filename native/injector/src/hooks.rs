@@ -15,8 +15,8 @@ pub struct Hooked {
     name: &'static str,
     owns: fn(FnId) -> bool,
     library: hook::Library,
-    /// Hooked with the first of the others and left on, since they keep track of things. Those
-    /// outside the catalogue have tags beyond it.
+    /// Hooked with the first of the others and left on, since they keep track of things; NCCL's
+    /// collectives only while another is on. Those outside the catalogue have tags beyond it.
     helpers: LazyLock<Vec<Function>>,
     /// It was loaded before its hooks could be, and that has not been said.
     is_older: AtomicBool,
@@ -179,7 +179,10 @@ impl Hooked {
     }
 
     fn switch(&'static self, state: &mut State, on: FnSet) {
-        let helps = |tag| self.helpers.iter().any(|helper| helper.tag == tag);
+        // A collective only tells a rule that fails its group which communicator that is.
+        let rests = |tag| tag < FnId::COUNT && FnId::from_index(tag).info().has_stream();
+        let is_idle = on.is_empty();
+        let helps = |tag| self.helpers.iter().any(|it| it.tag == tag) && !(is_idle && rests(tag));
         (self.library).switch(|tag| helps(tag) || on.contains(FnId::from_index(tag)));
         state.on = on;
     }

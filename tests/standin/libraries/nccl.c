@@ -24,6 +24,9 @@ struct comm {
   CUstream last_stream;
 };
 
+/* Where the latest ncclAllReduce was called from. */
+void *standin_caller;
+
 static struct comm comms[MAX_COMMS];
 static __thread int depth, group_error;
 static __thread struct comm *joined[MAX_COMMS];
@@ -145,6 +148,7 @@ int ncclCommUserRank(struct comm *comm, int *rank) {
 
 int ncclAllReduce(const void *from, void *to, size_t count, int type, int operation,
                   struct comm *comm, CUstream stream) {
+  standin_caller = __builtin_return_address(0);
   return enqueue(from, to, count, type, 1, comm, stream);
 }
 

@@ -239,3 +239,18 @@ fn corrupt_reaches_every_ranks_part_and_only_a_rank_that_receives() {
     steps.expect("differences device2 1", bits);
     steps.finish();
 }
+
+#[test]
+fn collectives_go_straight_on_once_the_last_rule_has_gone() {
+    standin_only!();
+    let mut steps = ready("blocking").unwrap();
+    let failing = |call| json!({"call": call, "code": SYSTEM_ERROR});
+    steps.set_rule(failing("ncclGroupEnd"));
+    steps.ok("all_reduce").expect("came_straight", 0);
+    steps.ok("group_start").expect("group_end", SYSTEM_ERROR);
+    steps.api("clear_rules");
+    steps.ok("all_reduce").expect("came_straight", 1);
+    steps.set_rule(failing("ncclAllReduce"));
+    steps.expect("all_reduce", SYSTEM_ERROR);
+    steps.finish();
+}
