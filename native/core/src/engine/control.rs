@@ -127,10 +127,10 @@ impl Engine {
         })
     }
 
-    /// From now on an injection happens only if `open` says so just before it is counted. It is
+    /// From now on an injection happens only if `allows` says so just before it is counted. It is
     /// given the rule's name and the match's number.
-    pub fn set_gate(&self, open: fn(&str, u64) -> bool) {
-        self.gate.get_or_init(|| open);
+    pub fn set_permit(&self, allows: fn(&str, u64) -> bool) {
+        self.permit.get_or_init(|| allows);
     }
 
     /// Gives the `process` and the `early` of events.

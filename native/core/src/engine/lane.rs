@@ -7,7 +7,7 @@ use cufaultinj_stack::Stack;
 
 use super::burst::{Bursts, Turn};
 use super::filter::{Filter, LazyStack};
-use super::matches::Seat;
+use super::matches::ShareId;
 use super::rule::Rule;
 use super::within::Within;
 use super::{Call, Engine, Plan, Shot};
@@ -26,7 +26,7 @@ pub struct Lane {
     engine: &'static Engine,
     plan: Arc<Plan>,
     bursts: Bursts,
-    seat: Seat,
+    share_id: ShareId,
     pub within: Within,
 }
 
@@ -36,7 +36,7 @@ impl Lane {
             engine,
             plan: engine.plan(),
             bursts: Bursts::default(),
-            seat: Seat::next(),
+            share_id: ShareId::next(),
             within: Within::default(),
         }
     }
@@ -102,7 +102,7 @@ impl Lane {
             function,
             plan.seed,
             may_fire,
-            self.seat,
+            self.share_id,
             &mut self.bursts,
         )?;
         Some(Shot::new(self.engine, &self.plan, rule, turn, function))
@@ -156,7 +156,7 @@ impl Lane {
                     named,
                     plan.seed,
                     may_fire,
-                    self.seat,
+                    self.share_id,
                     &mut self.bursts,
                 )
             {
@@ -186,11 +186,11 @@ fn count(
     function: FnId,
     seed: u64,
     may_fire: bool,
-    seat: Seat,
+    share_id: ShareId,
     bursts: &mut Bursts,
 ) -> Option<Turn> {
     let burst = bursts.find(rule, function);
-    let n = (rule.tally.matched).count(seat, &rule.trigger, seed, burst.is_some())?;
+    let n = (rule.tally.matched).count(share_id, &rule.trigger, seed, burst.is_some())?;
     let due = may_fire && (burst.is_some() || rule.trigger.fires(seed, n));
     due.then(|| bursts.take_turn(rule, function, n, burst))?
 }

@@ -26,9 +26,9 @@ struct Alone<T>(T);
 
 /// Which share a thread draws on.
 #[derive(Clone, Copy)]
-pub(super) struct Seat(usize);
+pub(super) struct ShareId(usize);
 
-impl Seat {
+impl ShareId {
     pub fn next() -> Self {
         static TAKEN: AtomicUsize = AtomicUsize::new(0);
         Self(TAKEN.fetch_add(1, Relaxed))
@@ -59,12 +59,18 @@ struct Later {
 impl Matches {
     /// Counts a match. Gives its number if it may fire, or if the number `is_needed`.
     #[inline(always)]
-    pub fn count(&self, seat: Seat, trigger: &Trigger, seed: u64, is_needed: bool) -> Option<u64> {
+    pub fn count(
+        &self,
+        share_id: ShareId,
+        trigger: &Trigger,
+        seed: u64,
+        is_needed: bool,
+    ) -> Option<u64> {
         match self.later.get() {
             Some(later) => {
                 if !is_needed
                     && later.seed.0.load(Relaxed) == seed
-                    && later.shares[seat.0 % SHARES].0.fetch_sub(1, Relaxed) > 0
+                    && later.shares[share_id.0 % SHARES].0.fetch_sub(1, Relaxed) > 0
                 {
                     return None;
                 }
@@ -75,13 +81,13 @@ impl Matches {
                 }
             }
         }
-        self.count_and_lend(seat, trigger, seed, is_needed)
+        self.count_and_lend(share_id, trigger, seed, is_needed)
     }
 
     #[cold]
     fn count_and_lend(
         &self,
-        seat: Seat,
+        share_id: ShareId,
         trigger: &Trigger,
         seed: u64,
         is_needed: bool,
@@ -109,7 +115,7 @@ impl Matches {
             later.seed.0.store(seed, Relaxed);
             quiet_to = 0;
         } else if !is_needed {
-            let share = &later.shares[seat.0 % SHARES];
+            let share = &later.shares[share_id.0 % SHARES];
             let lent = quiet_to.saturating_sub(n) / 4;
             given = given + lent - share.0.swap(lent as i64, Relaxed).max(0) as u64;
         }
@@ -159,9 +165,9 @@ mod tests {
         for trigger in triggers() {
             let matches = Matches::default();
             for n in 1..=CALLS {
-                let (seat, seed) = (Seat((n * n / 1000 % 37) as usize), n / 130_011);
+                let (share_id, seed) = (ShareId((n * n / 1000 % 37) as usize), n / 130_011);
                 let is_needed = n % 50_021 == 0;
-                match matches.count(seat, &trigger, seed, is_needed) {
+                match matches.count(share_id, &trigger, seed, is_needed) {
                     Some(number) => assert_eq!(number, n),
                     None => assert!(!is_needed && !trigger.fires(seed, n), "{n}"),
                 }
@@ -175,9 +181,9 @@ mod tests {
         for trigger in triggers() {
             let matches = Matches::default();
             let work = || {
-                let seat = Seat::next();
+                let share_id = ShareId::next();
                 let numbers =
-                    (0..CALLS / 20).filter_map(|_| matches.count(seat, &trigger, 1, false));
+                    (0..CALLS / 20).filter_map(|_| matches.count(share_id, &trigger, 1, false));
                 Vec::from_iter(numbers.filter(|&n| trigger.fires(1, n)))
             };
             let mut fired = std::thread::scope(|scope| {

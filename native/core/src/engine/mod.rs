@@ -101,7 +101,7 @@ pub struct Engine {
     /// The process that keeps the records, which its forked children add to.
     pid: AtomicU32,
     claims: Claims,
-    gate: OnceLock<fn(&str, u64) -> bool>,
+    permit: OnceLock<fn(&str, u64) -> bool>,
 }
 
 impl Engine {
@@ -125,7 +125,7 @@ impl Engine {
             has_lost: AtomicBool::new(false),
             pid: AtomicU32::new(0),
             claims: Claims::default(),
-            gate: OnceLock::new(),
+            permit: OnceLock::new(),
         }
     }
 

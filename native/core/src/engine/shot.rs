@@ -124,9 +124,9 @@ impl Shot {
         if stuck.as_deref() == Some(&true) {
             return self.0.function.info().needs_device;
         }
-        let is_shut = |open: &fn(&str, u64) -> bool| !open(rule.name(), self.0.turn.n);
-        // The first of such a burst has passed the gate for the rest.
-        if self.0.turn.in_burst <= Some(1) && engine.gate.get().is_some_and(is_shut) {
+        let refuses = |allows: &fn(&str, u64) -> bool| !allows(rule.name(), self.0.turn.n);
+        // The first of such a burst has got the permit for the rest.
+        if self.0.turn.in_burst <= Some(1) && engine.permit.get().is_some_and(refuses) {
             return false;
         }
         let mut event = self.event(call);

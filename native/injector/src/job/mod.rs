@@ -120,13 +120,13 @@ impl Member {
         let job = &self.job;
         witness::offer(self);
         if job.once {
-            engine.set_gate(|_, _| MEMBER.get().is_some_and(hit::claim));
+            engine.set_permit(|_, _| MEMBER.get().is_some_and(hit::claim));
         } else if self
             .seat
             .as_ref()
             .is_some_and(|(_, name)| job.has_forks(name))
         {
-            engine.set_gate(|rule, n| {
+            engine.set_permit(|rule, n| {
                 let own = MEMBER.get().zip(crate::engine().process());
                 own.is_some_and(|(member, process)| member.job.is_due(&process, rule, n))
             });
