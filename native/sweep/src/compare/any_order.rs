@@ -73,7 +73,10 @@ impl Text {
     }
 
     pub(super) fn leftovers(&self, other: &Content) -> Leftovers {
-        let key = |line: &Line| line.shape ^ chain(self.compared(line).map(|token| token.hash));
+        let key = |line: &Line| {
+            let hashes = self.compared(line).map(|token| token.hash);
+            chain(hashes.chain([line.shape]))
+        };
         // Equal lines cancel out, so only the buckets with a difference need a second look.
         let mut sums = vec![0u64; BUCKETS];
         for (content, sign) in [(&self.reference, 1), (other, u64::MAX)] {

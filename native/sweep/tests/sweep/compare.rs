@@ -87,6 +87,18 @@ fn a_table_holds_across_rows_that_are_the_same_and_ends_with_them() {
 }
 
 #[test]
+fn lines_without_numbers_count_in_any_order() {
+    let clean = ["a 1\nb 2\nall passed\n", "b 2\nall passed\na 1\n"];
+    same(&clean, "all passed\nb 2\na 1\n");
+    other(&clean, "a 1\nb 2\nsome failed\n");
+    other(&clean, "a 1\nb 2\n");
+    other(&clean, "a 1\nb 2\nall passed\nall passed\n");
+    let named = ["a 1\nb 2\nsaved as xq\n", "b 2\na 1\nsaved as kw\n"];
+    same(&named, "saved as zz\na 1\nb 2\n");
+    other(&named, "a 1\nb 2\n");
+}
+
+#[test]
 fn what_only_resembles_noise_counts() {
     let results = [
         ("checksum 0x9e3779b97f4a7c15", "checksum 0x9e3779b97f4a7c16"),
