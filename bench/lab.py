@@ -11,7 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,33 +23,18 @@ ITERATIONS = {
     "allocate_and_free": 300,
     "launch": 200,
     "launch_30_frames_deep": 200,
-    "launch_60_frames_deep": 200,
     "launch_under_python": 200,
-    "allocate_more": 100,
-    "free_oldest": 100,
-    "free_scattered": 100,
     "torch_add": 200,
 }
-CUPTI_DOMAINS = {"driver": 1, "runtime": 2}
 MIN_ROUNDS = 5
 
 Rule = dict[str, Any]
 Samples = dict[tuple[str, str], list[float]]
 
 
-def quiet_rule(call: str, name: str = "measured", **filters: Any) -> Rule:
+def quiet_rule(call: str, name: str = "measured") -> Rule:
     """Counts each match and draws a random number for it, which fires once in 10^17."""
-    return {"name": name, "call": call, "percent": 1e-15, "mayNotFire": True, **filters}
-
-
-def other_rules(count: int) -> list[Rule]:
-    """Rules on functions that no loop calls."""
-    calls = ["cudaMemcpy", "cudaEventCreate", "cuMemMap", "cuMemHostAlloc", "cudaMemset"]
-    return [quiet_rule(calls[i % len(calls)], f"r{i}") for i in range(count)]
-
-
-def config_text(rules: list[Rule], **keys: Any) -> str:
-    return json.dumps({"logLevel": "error", "rules": rules, **keys}, separators=(",", ":"))
+    return {"name": name, "call": call, "percent": 1e-15, "mayNotFire": True}
 
 
 class Process:
@@ -72,19 +57,19 @@ class Process:
 
 @dataclass
 class Setup:
-    """What a process is switched to before it runs its loops."""
+    """The loops of a process, and the config that it loads before them."""
 
     name: str
     process: Process
     works: Sequence[str]
-    switch: tuple[str, Any] | None = None
+    config: str | None = None
 
     def sample(self) -> dict[str, float]:
-        if self.switch:
-            self.process.ask(*self.switch)
+        if self.config:
+            self.process.ask("call", {"op": "loadConfig", "path": self.config})
         times: dict[str, float] = self.process.ask("sample", {w: ITERATIONS[w] for w in self.works})
-        if self.switch and self.switch[0] == "use_config":
-            count = self.process.ask("timed", {"op": "count", "name": "measured"})[0]
+        if self.config:
+            count = self.process.ask("call", {"op": "count", "name": "measured"})
             if count["injected"] or not count["matched"]:
                 raise RuntimeError(f"the rule of {self.name!r} must match and not fire: {count}")
         return times
@@ -92,15 +77,9 @@ class Setup:
 
 @dataclass
 class Lab:
-    on_gpu: bool
-    product: Path
+    library: Path
     work_library: Path
     folder: Path
-    env: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def title(self) -> str:
-        return "the GPU" if self.on_gpu else "the stand-in driver"
 
     @contextmanager
     def processes(
@@ -108,7 +87,7 @@ class Lab:
     ) -> Iterator[list[Process]]:
         """One process for each environment, started side by side."""
         script = Path(__file__).with_name("worker.py")
-        command = [sys.executable, script, self.work_library, self.product / "libcufaultinj.so"]
+        command = [sys.executable, script, self.work_library, self.library]
         with ExitStack() as stack:
             started = []
             for env in envs:
@@ -117,7 +96,7 @@ class Lab:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     text=True,
-                    env={**os.environ, **self.env, **env},
+                    env={**os.environ, **env},
                 )
                 started.append(Process(stack.enter_context(child)))
                 started[-1].send("start", torch)
@@ -132,19 +111,8 @@ class Lab:
         path.write_text(text)
         return str(path)
 
-    def armed(self, *rules: Rule, **keys: Any) -> tuple[str, str]:
-        return "use_config", self.write(config_text(list(rules), **keys))
-
-    def floor(self, *patterns: str) -> tuple[str, list[tuple[int, int]]]:
-        """An empty callback on just the calls that rules with these patterns watch."""
-        callbacks = []
-        for pattern in patterns:
-            command = [str(self.product / "cufaultinj"), "calls", pattern, "--json"]
-            # A group is watched at the driver alone.
-            apis = ["driver"] if pattern.startswith("@") else list(CUPTI_DOMAINS)
-            calls = json.loads(subprocess.check_output(command))
-            callbacks += [(CUPTI_DOMAINS[c["api"]], c["id"]) for c in calls if c["api"] in apis]
-        return "use_floor", callbacks
+    def config(self, *rules: Rule, **keys: Any) -> str:
+        return self.write(json.dumps({"logLevel": "error", "rules": rules, **keys}))
 
 
 def interleave(setups: list[Setup], seconds: float) -> Samples:

@@ -1,4 +1,4 @@
-"""Prints the native benchmarks as Markdown. docs/performance.md gives the method."""
+"""Prints what rules add to a call, as Markdown. docs/performance.md gives the method."""
 
 from __future__ import annotations
 
@@ -8,18 +8,12 @@ import os
 import platform
 import re
 import subprocess
-import sys
 import tempfile
-import traceback
 from pathlib import Path
-from typing import Callable
 
 import calls
-import control
 import features
 from lab import Lab
-
-PARTS = ["calls", "filters", "limit", "inventory", "control", "memory"]
 
 
 def path(text: str) -> Path:
@@ -29,12 +23,12 @@ def path(text: str) -> Path:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--product", type=path, required=True, help="folder of libcufaultinj.so and cufaultinj")
-    add("--standin", type=path, required=True, help="folder of the stand-in and its libwork.so")
-    add("--gpu", type=path, help="folder of the libwork.so that nvcc built; else no GPU is used")
+    add("part", choices=["calls", "features"])
+    add("--library", type=path, required=True, help="libcufaultinj.so")
+    add("--work", type=path, required=True, help="the library that is built from work.c")
+    add("--gpu", action="store_true", help="nvcc has built it; else it is for the stand-in driver")
     add("--peer", default=os.environ.get("PEER"), help="NVIDIA's libcufaultinj.so (default: $PEER)")
-    add("--seconds", type=float, default=25, help="time to spend on sampling (default: 25)")
-    add("--only", choices=PARTS, action="append", help="run only this part")
+    add("--seconds", type=float, default=12, help="time to spend on sampling (default: 12)")
     arguments = parser.parse_args()
     if arguments.peer:
         arguments.peer = os.path.abspath(arguments.peer)
@@ -53,40 +47,17 @@ def hardware(on_gpu: bool) -> str:
     return f"Running on the GPU: {name}, driver {driver}, with {cpu}."
 
 
-def run(arguments: argparse.Namespace, folder: Path) -> bool:
-    """Goes on after a part has failed. A missed target is a result, not a failure."""
-    product, seconds = arguments.product, arguments.seconds
-    env = {
-        "LD_LIBRARY_PATH": str(arguments.standin),
-        "CUFAULTINJ_CUPTI_PATH": str(arguments.standin / "libcupti.so.13"),
-    }
-    standin = Lab(False, product, arguments.standin / "libwork.so", folder, env)
-    best = Lab(True, product, arguments.gpu / "libwork.so", folder) if arguments.gpu else standin
-    torch = best.on_gpu and importlib.util.find_spec("torch") is not None
-    parts: list[tuple[str, Callable[[], None]]] = [
-        ("calls", lambda: calls.run(best, arguments.peer, seconds * 0.75, torch)),
-        ("filters", lambda: features.filters(standin, seconds * 0.1)),
-        ("limit", lambda: features.memory_limit(standin, seconds * 0.03)),
-        ("inventory", lambda: features.inventory(standin, seconds * 0.03)),
-        ("inventory", lambda: features.takes(standin)),
-        ("control", lambda: control.set_rule(best)),
-        ("control", lambda: control.interfaces(best)),
-        ("memory", lambda: control.resident_memory(standin)),
-    ]
-    if best.on_gpu:
-        parts.insert(2, ("filters", lambda: features.filters(best, seconds * 0.1)))
-    print(hardware(best.on_gpu), flush=True)
-    succeeded = True
-    for name, part in parts:
-        try:
-            if name in (arguments.only or PARTS):
-                part()
-        except (RuntimeError, OSError):
-            traceback.print_exc()
-            succeeded = False
-    return succeeded
+def main() -> None:
+    arguments = parse_arguments()
+    print(hardware(arguments.gpu), flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        lab = Lab(arguments.library, arguments.work, Path(folder))
+        if arguments.part == "features":
+            features.run(lab, arguments.seconds)
+        else:
+            torch = arguments.gpu and importlib.util.find_spec("torch") is not None
+            calls.run(lab, arguments.peer, arguments.seconds, torch)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        sys.exit(0 if run(parse_arguments(), Path(temporary)) else 1)
+    main()

@@ -14,8 +14,6 @@ KERNEL(nothing, (int, unused)) { (void)unused; }
 
 static cudaStream_t stream;
 static int cpus[CPU_SETSIZE], cpu_count;
-static void **alive;
-static int alive_count;
 
 static void check(cudaError_t status) {
   if (status == cudaSuccess) return;
@@ -40,8 +38,6 @@ static void pin(int position) {
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-void empty_callback(void) {}
 
 /* Pins last, so that the driver's own threads may run anywhere. */
 void start(void) {
@@ -126,73 +122,14 @@ static __attribute__((noinline)) double descend(int frames, int iterations) {
   return ns;
 }
 
-static double launch_at_depth(int frames, int iterations) {
+double launch_30_frames_deep(int iterations) {
   void *above[MAX_FRAMES];
-  return descend(frames - backtrace(above, MAX_FRAMES), iterations);
+  return descend(30 - backtrace(above, MAX_FRAMES), iterations);
 }
-
-double launch_30_frames_deep(int iterations) { return launch_at_depth(30, iterations); }
-
-double launch_60_frames_deep(int iterations) { return launch_at_depth(60, iterations); }
 
 void keep_alive(int count) {
-  alive = (void **)calloc(count, sizeof *alive);
-  alive_count = count;
-  for (int i = 0; i < count; i++) check(cudaMallocAsync(&alive[i], BYTES, stream));
-}
-
-/* Times the allocations, then frees them. */
-double allocate_more(int iterations) {
-  void **blocks = (void **)calloc(iterations, sizeof *blocks);
-  double begin = now();
-  for (int i = 0; i < iterations; i++) check(cudaMallocAsync(&blocks[i], BYTES, stream));
-  double ns = (now() - begin) / iterations;
-  for (int i = 0; i < iterations; i++) check(cudaFreeAsync(blocks[i], stream));
-  free(blocks);
-  return ns;
-}
-
-/* Each value of `path` leads to the allocation through other calls. */
-__attribute__((noinline)) static void allocate_by(int path, int depth) {
-  static volatile int turns[2];
-  if (!depth) {
-    allocate_and_free(1);
-  } else if (path & 1) {
-    allocate_by(path >> 1, depth - 1);
-    turns[1] = 1;
-  } else {
-    turns[0] = depth;
-    allocate_by(path >> 1, depth - 1);
-    turns[0] = turns[1] + path;
-  }
-}
-
-/* From up to 1,024 places. */
-double allocate_from_places(int places) {
-  double begin = now();
-  for (int path = 0; path < places; path++) allocate_by(path, 10);
-  return (now() - begin) / places;
-}
-
-/* Times frees among those kept alive, then fills the gaps again. */
-static double free_every(long stride, long *position, int iterations) {
-  double begin = now();
-  for (int i = 0; i < iterations; i++)
-    check(cudaFreeAsync(alive[(*position + i * stride) % alive_count], stream));
-  double ns = (now() - begin) / iterations;
-  for (int i = 0; i < iterations; i++, *position += stride)
-    check(cudaMallocAsync(&alive[*position % alive_count], BYTES, stream));
-  return ns;
-}
-
-double free_oldest(int iterations) {
-  static long position;
-  return free_every(1, &position, iterations);
-}
-
-double free_scattered(int iterations) {
-  static long position;
-  return free_every(618031 /* a prime */, &position, iterations);
+  void *block;
+  for (int i = 0; i < count; i++) check(cudaMallocAsync(&block, BYTES, stream));
 }
 
 #ifdef __cplusplus

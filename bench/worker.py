@@ -30,7 +30,6 @@ class Worker:
     def __init__(self, work_library: str, library: str) -> None:
         self.work_library, self.library_path = work_library, library
         self.library: ctypes.CDLL | None = None
-        self.floor: tuple[ctypes.CDLL, ctypes.c_void_p, list[tuple[int, int]]] | None = None
 
     def start(self, torch: bool) -> None:
         if torch:
@@ -72,83 +71,20 @@ class Worker:
         self.torch.cuda.synchronize()
         return elapsed / iterations
 
-    def timed(self, request: dict[str, Any]) -> tuple[Any, int]:
-        """The C interface's answer, and the nanoseconds that it took."""
+    def call(self, request: dict[str, Any]) -> Any:
+        """The first request loads the library."""
         if self.library is None:
             self.library = ctypes.CDLL(self.library_path)
             self.library.cufaultinj_call.restype = ctypes.c_void_p
-        text = json.dumps(request).encode()
-        begin = time.perf_counter_ns()
-        pointer = self.library.cufaultinj_call(text)
-        elapsed = time.perf_counter_ns() - begin
+        pointer = self.library.cufaultinj_call(json.dumps(request).encode())
         reply = json.loads(ctypes.string_at(pointer))
         self.library.cufaultinj_free(ctypes.c_void_p(pointer))
         if "error" in reply:
             raise RuntimeError(reply["error"]["message"])
-        return reply["ok"], elapsed
-
-    def call(self, op: str, **fields: Any) -> Any:
-        return self.timed({"op": op, **fields})[0]
-
-    def use_config(self, path: str) -> None:
-        self.drop_floor()
-        self.call("loadConfig", path=path)
-
-    def come_and_go(self, path: str) -> None:
-        self.use_config(path)
-        self.call("reset")
-
-    def observe(self, what: dict[str, Any]) -> None:
-        self.call("observe", what=what)
-
-    def booked_bytes(self) -> int:
-        if limit := self.call("status")["memoryLimit"]:
-            return int(limit["used"])
-        return sum(site["liveBytes"] for site in self.call("observed")["sites"])
-
-    def use_floor(self, callbacks: list[tuple[int, int]]) -> None:
-        """Takes the subscription over from the library, and so uses the very same CUPTI."""
-        self.drop_floor()
-        self.call("setRule", rule='{"call": "cudaMemset", "percent": 0}')
-        cupti = ctypes.CDLL(self.call("status")["cupti"]["path"])
-        self.call("reset")
-        subscriber = ctypes.c_void_p()
-        if status := cupti.cuptiSubscribe(ctypes.byref(subscriber), self.work.empty_callback, None):
-            raise RuntimeError(f"cuptiSubscribe returned {status}")
-        self.floor = cupti, subscriber, callbacks
-        # As in the library, ids that are newer than this CUPTI stay off.
-        if all([cupti.cuptiEnableCallback(1, subscriber, *callback) for callback in callbacks]):
-            raise RuntimeError("CUPTI enabled no callback")
-
-    def drop_floor(self) -> None:
-        if self.floor:
-            cupti, subscriber, callbacks = self.floor
-            # A callback that is on when its subscriber leaves keeps most of its cost.
-            for callback in callbacks:
-                cupti.cuptiEnableCallback(0, subscriber, *callback)
-            cupti.cuptiUnsubscribe(subscriber)
-        self.floor = None
-
-    def reload_time(self, path: str, config: str, name: str) -> int:
-        """From a save by rename until the rule `name` is in force."""
-        draft = Path(path + ".new")
-        draft.write_text(config)
-        begin = time.perf_counter_ns()
-        draft.replace(path)
-        while True:
-            try:
-                self.call("count", name=name)
-                return time.perf_counter_ns() - begin
-            except RuntimeError:
-                if time.perf_counter_ns() - begin > 10e9:
-                    raise
-                time.sleep(0.001)
+        return reply["ok"]
 
     def has_mapped(self, path: str) -> bool:
         return os.path.realpath(path) in Path("/proc/self/maps").read_text()
-
-    def resident_bytes(self) -> int:
-        return int(Path("/proc/self/smaps_rollup").read_text().split("Rss:")[1].split()[0]) * 1024
 
 
 def main() -> None:

@@ -1,27 +1,40 @@
-# The native benchmarks. PEER=path/to/other.so adds NVIDIA's libcufaultinj as a column.
-.PHONY: bench-native bundle-bench
+# The benchmarks of bench/. PEER=path/to/other.so adds NVIDIA's libcufaultinj to bench-calls.
+.PHONY: bench-calls bench-features bench-cli bench-python bundle-bench
 
-BENCHES += bench-native
+BENCHES += bench-calls bench-features bench-cli bench-python
 BUNDLE += bundle-bench
 LINTS += build/bench/standin/libwork.so
 
 BENCH := build/bench
-BENCH_RUN = python3 bench/main.py --product target/release --standin $(BENCH)/standin $(BENCH_FLAGS)
+BENCH_MAIN = python3 bench/main.py --library target/release/libcufaultinj.so $(BENCH_FLAGS)
+BENCH_STANDIN = LD_LIBRARY_PATH=$(abspath $(STANDIN)/lib) \
+  CUFAULTINJ_CUPTI_PATH=$(abspath $(STANDIN)/lib/libcupti.so.13)
 
 $(BENCH)/standin/libwork.so: bench/work.c standin-libs
 	mkdir -p $(@D)
-	install $(STANDIN)/lib/{libcuda.so.1,libcupti.so.13} $(@D)
 	$(CC_SCENARIO) -shared
 
 $(BENCH)/gpu/libwork.so: bench/work.c gpu-scenarios
 	$(NVCC_SCENARIO) -shared
 
-bench-native: native $(BENCH)/standin/libwork.so
-	@$(call needs,python3,the native benchmarks) \
+bench-calls: native $(BENCH)/standin/libwork.so
+	@$(call needs,python3,the benchmark of calls) \
 	if nvidia-smi -L >/dev/null 2>&1; then \
-	  $(MAKE) $(BENCH)/gpu/libwork.so; $(BENCH_RUN) --gpu $(BENCH)/gpu; \
-	else $(BENCH_RUN); fi
+	  $(MAKE) $(BENCH)/gpu/libwork.so; $(BENCH_MAIN) calls --gpu --work $(BENCH)/gpu/libwork.so; \
+	else $(BENCH_STANDIN) $(BENCH_MAIN) calls --work $(BENCH)/standin/libwork.so; fi
 
-bundle-bench: $(BENCH)/standin/libwork.so $(BENCH)/gpu/libwork.so
+# The rest are on the stand-in, whose calls cost next to nothing, and so hide nothing.
+bench-features: native $(BENCH)/standin/libwork.so
+	@$(call needs,python3,the benchmark of filters) \
+	$(BENCH_STANDIN) $(BENCH_MAIN) features --work $(BENCH)/standin/libwork.so
+
+bench-cli: native standin
+	$(BENCH_STANDIN) bench/cli.sh target/release/cufaultinj $(STANDIN)/bin/cli_steps
+
+bench-python: native standin python-tools
+	@$(call needs,python3,the benchmark of sweeps in Python) \
+	$(BENCH_STANDIN) PYTHONPATH=$(abspath python):$(abspath bench) $(abspath $(TOOLS))/bin/python bench/sweeps.py
+
+bundle-bench: $(BENCH)/gpu/libwork.so
 	install -D -m 644 -t $(STAGE)/bench bench/*.py
-	cp -r --parents $(BENCH) $(STAGE)/
+	install -D $< $(STAGE)/$<

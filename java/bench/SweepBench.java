@@ -1,54 +1,45 @@
-import io.cufaultinj.FaultRule;
 import io.cufaultinj.fixture.Cuda;
 import io.cufaultinj.testing.FaultSweep;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
-/** Times what a sweep adds to each run: all of its time but that inside the body, planning and reports included. */
+/** Times a run of a sweep whose body does next to nothing, planning and reports included. */
 public final class SweepBench {
-  private static long inBody;
+  private static final int SWEEPS = 3;
+  private static int runs;
 
   private SweepBench() {}
 
-  /** Reaches one of 2 to the power of {@code depth} places, if all these frames fit into a place. */
-  private static int allocateAt(int place, int depth) {
-    if (depth == 0) {
-      return Cuda.allocate(256);
+  private static double millisOfARun(Object value) {
+    runs = 0;
+    long start = System.nanoTime();
+    for (int i = 0; i < SWEEPS; i++) {
+      FaultSweep.create().run(() -> {
+        runs++;
+        Cuda.allocate(256);
+        return value;
+      });
     }
-    return place % 2 == 0 ? allocateAt(place / 2, depth - 1) : -allocateAt(place / 2, depth - 1);
+    return (System.nanoTime() - start) / 1e6 / runs;
   }
 
-  private static int body(int places) {
-    long start = System.nanoTime();
-    try {
-      for (int place = 0; place < places; place++) {
-        if (allocateAt(place, 9) != 0) {
-          throw new OutOfMemoryError();
-        }
-      }
-      return places;
-    } finally {
-      inBody += System.nanoTime() - start;
-    }
-  }
-
-  private static void time(String call, int places) {
-    inBody = 0;
-    long start = System.nanoTime();
-    int runs = FaultSweep.of(FaultRule.on(call)).gauge("none", () -> 0).run(() -> body(places)).runs().size();
-    double added = (System.nanoTime() - start - inBody) / 1e3 / runs;
-    System.out.printf("| `%s`, %,d runs | %,.0f |%n", call, runs, added);
+  private static void row(String label, Object value) {
+    millisOfARun(value); // warms the JIT up
+    System.out.printf("| %s | %.1f |%n", label, millisOfARun(value));
   }
 
   public static void main(String[] args) throws IOException {
     Path reports = Files.createTempDirectory("sweep-bench");
     System.setProperty("cufaultinj.sweep.reports", reports.toString());
-    System.out.println("| A sweep inside the JVM | Added to a run, in microseconds |\n|---|---:|");
-    FaultSweep.create().run(() -> body(200));
-    time("@alloc", 50);
-    time("@alloc", 500);
-    time("cudaMalloc", 500);
+    System.out.println("| Sweeps in a JVM | Milliseconds |\n|---|---:|");
+    row("A run that returns a number", 0);
+    row("An array of a million floats", new float[1_000_000]);
+    row("A list of 30,000 rows of three", IntStream.range(0, 30_000)
+        .mapToObj(n -> Arrays.<Object>asList(n, n / 7.0, "text")).collect(Collectors.toList()));
     for (String name : reports.toFile().list()) {
       Files.delete(reports.resolve(name));
     }

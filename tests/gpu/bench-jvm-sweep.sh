@@ -1,25 +1,28 @@
 #!/usr/bin/env bash
 # A sweep's run inside a JVM against one of the command line, on cuDF and on Spark. Needs SPARK_HOME
-# and RAPIDS_JAR. The command line is stopped after BENCH_SECONDS, and judged by the runs it has made.
+# and RAPIDS_JAR.
 set -u
 # shellcheck source=tests/gpu/rapids-env.bash
 . tests/gpu/rapids-env.bash compiled
 cd "$scratch" || exit
 
-# usage: compare WORK CALLER TARGET COMMAND...
+# usage: compare WORK CALLER RUNS COMMAND...  The command line is stopped after RUNS runs with a fault.
 compare() {
-  local work=$1 rule="{\"call\": \"@alloc\", \"caller\": \"$2\"}" target=$3 report=$LOGS/bench-$1-cli.json
+  local work=$1 rule="{\"call\": \"@alloc\", \"caller\": \"$2\"}" runs=$3 report=$LOGS/bench-$1-cli.json sweep
   shift 3
   "$@" "$work" "$rule" >"$work.out" 2>"$work.err" || tail -n 30 "$work.err"
-  timeout --foreground --signal INT "${BENCH_SECONDS:-90}" \
-    "$ROOT/dist/cufaultinj" sweep --rule "$rule" --json "$report" -- "$@" "$work" >"$work.cli" 2>&1
-  python3 "$ROOT/tests/gpu/sweep/jvm_speed.py" "$work" "$target" "$work.out" "$report" || { tail -n 30 "$work.cli"; false; }
+  "$ROOT/dist/cufaultinj" sweep --rule "$rule" --json "$report" -- "$@" "$work" >"$work.cli" 2>&1 &
+  sweep=$!
+  while kill -0 $sweep 2>/dev/null && ! grep -qsF "[run $runs/" "$work.cli"; do sleep 0.2; done
+  kill $sweep 2>/dev/null
+  wait $sweep
+  python3 "$ROOT/tests/gpu/sweep/jvm_speed.py" "$work" "$work.out" "$report" || { tail -n 30 "$work.cli"; false; }
 }
 
-compare cudf 'ai.rapids.cudf.Table*GroupByOperation.aggregate' 100 \
+compare cudf 'ai.rapids.cudf.Table*GroupByOperation.aggregate' 9 \
   java -Djava.io.tmpdir="$scratch" -cp "$CLASSES:$ROOT/dist/cufaultinj.jar:$CUDF_PATH" JvmSweepBench &
 cudf=$!
-SPARK_LOCAL_IP=127.0.0.1 compare spark ai.rapids.cudf.ColumnVector.sequence 10 \
+SPARK_LOCAL_IP=127.0.0.1 compare spark ai.rapids.cudf.ColumnVector.sequence 1 \
   "$SPARK_HOME/bin/spark-submit" --master 'local[2]' --jars "$ROOT/dist/cufaultinj.jar,$RAPIDS_JAR" \
   --driver-java-options -Djava.io.tmpdir="$scratch" \
   --conf spark.plugins=com.nvidia.spark.SQLPlugin --conf spark.rapids.memory.gpu.allocSize=1g \

@@ -1,3 +1,3 @@
 #!/usr/bin/env bash
-# The native benchmarks. PEER names NVIDIA's libcufaultinj.so.
-exec python3 bench/main.py --product dist --standin build/bench/standin --gpu build/bench/gpu "$@"
+# What a rule adds to a call. PEER names NVIDIA's libcufaultinj.so.
+exec python3 bench/main.py calls --library dist/libcufaultinj.so --gpu --work build/bench/gpu/libwork.so "$@"

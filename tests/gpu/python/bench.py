@@ -18,14 +18,6 @@ def row(what, value, unit, remark=""):
     print(f"{what:<58} {value:>9.3f} {unit:<5} {remark}", flush=True)
 
 
-def import_time():
-    for what, use in [("import cufaultinj", ""), ("the same, and its first rule", "rules()")]:
-        timed = f"import cufaultinj; {use and 'cufaultinj.' + use}"
-        program = f"from time import perf_counter as t\ns = t()\n{timed}\nprint(t() - s)"
-        times = [float(subprocess.check_output([sys.executable, "-c", program])) for _ in range(7)]
-        row(what, 1e3 * statistics.median(times), "ms", "" if use else "(target: under 30)")
-
-
 def as_process(*options):
     """One place is enough. The time is that of its runs, which get to the script's end."""
     with tempfile.TemporaryDirectory() as folder:
@@ -64,31 +56,23 @@ def inside(calls):
 
 
 def main(parts):
-    if "import" in parts:
-        import_time()
-    seconds, status = {}, 0
+    status = 0
     for part, how, options in [
         ("process", "as a process", []),
         ("preload", "with --preload", ["--preload", "torch,torchvision,torch._dynamo"]),
     ]:
         try:
             if part in parts:
-                seconds[how] = as_process(*options)
-                row(f"a run {how}", seconds[how], "s")
+                row(f"a run {how}", as_process(*options), "s")
         except (OSError, ValueError, subprocess.TimeoutExpired) as error:
             print(f"FAILED: a run {how}: {error!r}", flush=True)
             status = 1
     if "inside" in parts:
         # Launches come last, since they may end in a real GPU exception.
         sweeps = [inside(calls) for calls in ("@alloc", "@copy", "@launch")]
-        row("every allocation, copy and launch", sum(it[0] for it in sweeps), "s", "(target: 60)")
-        seconds["inside the process"] = sweeps[0][1]
+        row("every allocation, copy and launch", sum(it[0] for it in sweeps), "s")
         row("a run inside the process, of one step", sweeps[0][1], "s")
-    for how, target in (("with --preload", 3), ("inside the process", 100)):
-        if {"as a process", how} <= seconds.keys():
-            ratio = seconds["as a process"] / seconds[how]
-            row(f"a run {how} is faster by", ratio, "times", f"(target: {target})")
     return status
 
 
-sys.exit(main(sys.argv[2:] or ["import", "process", "preload", "inside"]))
+sys.exit(main(sys.argv[2:] or ["process", "preload", "inside"]))

@@ -1,6 +1,6 @@
 """Compares the times of JvmSweepBench with those of the command line.
 
-usage: jvm_speed.py WORK TARGET OUTPUT REPORT
+usage: jvm_speed.py WORK OUTPUT REPORT
 """
 
 import itertools
@@ -9,7 +9,7 @@ import statistics
 import sys
 from pathlib import Path
 
-work, target, output, report = sys.argv[1:]
+work, output, report = sys.argv[1:]
 inside = json.loads(Path(output).read_text().splitlines()[-1])
 runs = json.loads(Path(report).read_text())["runs"]
 frames = [frame for run in runs for frame in run["stack"]]
@@ -19,9 +19,4 @@ assert any("cudf::" in frame.get("function", "") for frame in frames)
 outside = statistics.median(run["seconds"] for run in runs)
 times = [(end - start) / 1e9 for start, end in itertools.pairwise(inside["nanos"])]
 print(f"{work}: a run on the command line takes {outside:.2f} s (median of {len(runs)})")
-for what, seconds in {
-    f"from run to run (median of {len(times)}; target: {target})": statistics.median(times),
-    "the same (mean, with the writing of the reports)": statistics.mean(times),
-    "a fault with its repeats and clean runs (mean)": sum(times) / inside["rows"],
-}.items():
-    print(f"{work}: {seconds:.4f} s inside the JVM, {outside / seconds:.0f} times faster: {what}")
+print(f"{work}: inside the JVM, {1e3 * statistics.median(times):.1f} ms (median of {len(times)})")
