@@ -14,7 +14,6 @@ _ABORTS = {"SkipTest", "Skipped", "XFailed", "Exit"}
 _FRAMEWORKS = ("builtins", "_pytest.", "unittest.")
 _FRAMES = 12
 _END_OF_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(.*)", re.M)
-_OF_THE_GPU = re.compile("cuda|cupy|cublas|cudnn|nccl|out of memory", re.I)
 
 
 def _is_any(error: BaseException, names: Collection[str]) -> bool:
@@ -56,14 +55,13 @@ def _only_wraps(assertion: BaseException) -> bool:
         return True
     lines = [it.line or "" for it in traceback.extract_tb(assertion.__traceback__, -1)]
     is_bare = not by_framework and not any(it.startswith("assert ") for it in lines)
-    return _quotes_gpu_error(text if is_bare else checked)
+    return _quotes_error(text if is_bare else checked)
 
 
-def _quotes_gpu_error(text: str) -> bool:
+def _quotes_error(text: str) -> bool:
     """As CuPy's decorators do, which catch the error and later fail with its traceback."""
     errors = _END_OF_TRACEBACK.findall(text)
-    is_gpus = any(_OF_THE_GPU.search(error) for error in errors)
-    return is_gpus and errors[-1].partition(":")[0] not in _ASSERTIONS
+    return bool(errors) and errors[-1].partition(":")[0] not in _ASSERTIONS
 
 
 def _text(error: object) -> str:
@@ -93,10 +91,10 @@ def describe(error: BaseException, allowed: Allowed | None) -> dict[str, object]
         frame for frame in shown.stack if not any(it in frame.filename for it in ours)
     ]
     causes = _with_causes(error)
+    # NumPy's messages begin on their second line.
+    summary = re.sub(r": \n\s*", ": ", next(shown.format_exception_only()), count=1)
     return {
-        "text": next(shown.format_exception_only()).partition("\n")[0][:300]
-        + "\n"
-        + "".join(shown.format()),
+        "text": summary.partition("\n")[0][:300] + "\n" + "".join(shown.format()),
         "assertion": is_assertion(error),
         "forbidden": allowed is not None and not any(isinstance(it, allowed) for it in causes),
     }

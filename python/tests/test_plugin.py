@@ -262,9 +262,9 @@ def test_what_counts_as_a_failed_assertion():
     """)
     wrong = ["fail", "does_not_raise", "handler_checks_its_state", "tear_down", "case_fails"]
     wrong += ["does_not_raise_in_a_handler", "error_without_text"]
-    wrong += ["quotes_an_assertion", "quotes_another_error", "quotes_beside_a_check"]
+    wrong += ["quotes_an_assertion", "quotes_beside_a_check"]
     reported = ["skip", "match", "match_afterwards", "fail_with_the_error", "case_matches"]
-    reported += ["quotes_the_error", "case_quotes_the_error"]
+    reported += ["quotes_the_error", "case_quotes_the_error", "quotes_another_error"]
     assert Session("--cuda-sweep", status=1).verdicts == {
         **{f"test_{name}": ["wrong"] for name in wrong},
         **{f"test_{name}": ["reported"] for name in reported},

@@ -273,3 +273,12 @@ def test_an_assertion_that_ends_a_thread_counts():
     assert verdicts(failed(lambda: body(check))) == {"wrong"}
     assert verdicts(cufaultinj.sweep(lambda: body(round_trip))) == {"recovered"}
     assert threading.excepthook is hook
+
+
+def test_a_reason_has_a_message_that_begins_on_its_second_line():
+    def body():
+        if not cuda.can_allocate():
+            raise AssertionError("\nArrays are not equal\n\nMismatched elements: 3")
+
+    (run,) = failed(body).runs
+    assert run.reason == "the body threw AssertionError: Arrays are not equal"

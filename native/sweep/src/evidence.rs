@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
 use crate::ending::Ending;
+use crate::report::Leak;
 
 /// Fixed, so that `corrupt` flips the same bits when a finding is reproduced.
 pub const SEED: u64 = 1;
@@ -93,6 +94,9 @@ pub struct Process {
     pub executor: Option<Executor>,
     /// Inside a test, `live` is what this run has added.
     pub observed: Observed,
+    /// Inside a test: the functions and places of which it holds fewer objects than before this
+    /// run, and how many fewer.
+    pub given_back: Vec<(String, u64, u64)>,
 }
 
 /// One of a Spark cluster's, which is replaced when it ends.
@@ -155,6 +159,18 @@ impl Evidence {
 
     pub fn sites(&self) -> impl Iterator<Item = &Seen> {
         (self.processes.iter()).flat_map(|process| &process.observed.sites)
+    }
+
+    /// Whether this run has freed what an earlier one was left holding.
+    pub fn gives_back(&self, leak: &Leak) -> bool {
+        let Some(gauge) = &leak.gauge else {
+            let mut sites = self.processes.iter().flat_map(|it| &it.given_back);
+            return sites.any(|(call, place, objects)| {
+                (call, &format!("{place:016x}")) == (&leak.call, &leak.place)
+                    && *objects >= leak.objects
+            });
+        };
+        (self.gauges.get(gauge)).is_some_and(|&it| it < 0 && it.unsigned_abs() >= leak.bytes)
     }
 
     pub fn is_on_cluster(&self) -> bool {

@@ -226,7 +226,7 @@ fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> 
             hit: record.is_some(),
             root,
             observed: folder.observed(number)?,
-            executor: None,
+            ..Process::default()
         });
     }
     // Children that were forked once CUDA had started, and got the fault.

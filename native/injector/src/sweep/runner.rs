@@ -325,24 +325,30 @@ impl Runner {
         }))
     }
 
-    /// The sites that hold more objects than after the last run, with what they have gained.
+    /// The sites that hold more objects than after the last run, with what they have gained, and
+    /// those that hold fewer.
     fn growth(&mut self, with_stacks: bool) -> Result<Vec<Process>, Error> {
         let before = std::mem::take(&mut self.held);
         let held = |pid, seen: &Seen| before.get(&site(pid, seen)).copied().unwrap_or_default();
         let has_grown = |pid, seen: &Seen| seen.live > 0 && seen.live > held(pid, seen).0;
         let mut processes = observed(|pid, seen| with_stacks && has_grown(pid, seen))?;
-        for Process { pid, observed, .. } in &mut processes {
-            observed.sites.retain_mut(|seen| {
+        for process in &mut processes {
+            let pid = process.pid;
+            process.observed.sites.retain_mut(|seen| {
                 if seen.live == 0 {
                     return false;
                 }
-                (self.held).insert(site(*pid, seen), (seen.live, seen.live_bytes));
-                let (objects, bytes) = held(*pid, seen);
+                (self.held).insert(site(pid, seen), (seen.live, seen.live_bytes));
+                let (objects, bytes) = held(pid, seen);
                 seen.live = seen.live.saturating_sub(objects);
                 seen.live_bytes = seen.live_bytes.saturating_sub(bytes);
                 seen.calls = 0;
                 seen.live > 0
             });
+            for (site, (objects, _)) in before.iter().filter(|(site, _)| site.0 == pid) {
+                let fewer = objects.saturating_sub(self.held.get(site).map_or(0, |now| now.0));
+                (process.given_back).extend((fewer > 0).then(|| (site.1.clone(), site.2, fewer)));
+            }
         }
         Ok(processes)
     }

@@ -62,7 +62,7 @@ impl Sweep {
         if self.exceptions >= self.options.max_exceptions && self.done < self.rows.len() {
             let exceptions = counted(self.exceptions, "real GPU exception");
             self.stop(format!(
-                "{exceptions} are the limit, since a cluster's monitoring may act on them. Mend \
+                "the limit is {exceptions}, since a cluster's monitoring may act on them. Mend \
                  them, leave their calls out, or allow more"
             ));
         }
@@ -139,6 +139,9 @@ impl Sweep {
                         format!("{}; then, with no fault, {}", attempt.reason, clean.reason);
                     (attempt.difference, attempt.output) = (clean.difference, clean.output);
                 }
+                // A cache may hold a fallback's objects until their successors come. Spark spills
+                // what has leaked, too.
+                (attempt.leaks).retain(|leak| run.on_spark || !run.gives_back(leak));
                 self.exceptions += usize::from(clean.exception);
                 self.add_attempt(aim, attempt);
                 self.last_fault = self.plan.title(aim);

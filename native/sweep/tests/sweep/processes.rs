@@ -96,7 +96,8 @@ fn it_stops_after_so_many_real_exceptions_and_says_what_is_left() {
         (vec!["1 crashed".into(), "2 crashed".into()], 2)
     );
     assert!(
-        !report.complete && report.doubts[0].starts_with("stopped after 2 of 5 runs; 2 real GPU")
+        !report.complete
+            && report.doubts[0].starts_with("stopped after 2 of 5 runs; the limit is 2 real GPU")
     );
     assert_eq!(report.untried.len(), 3);
     assert_eq!(

@@ -1,0 +1,40 @@
+"""Correct tests, in the shapes that real projects have. `--cuda-sweep` must pass each of them."""
+
+import traceback
+
+import cuda
+import pytest
+
+plans = {}
+
+
+def sort():
+    if not cuda.can_allocate():
+        raise MemoryError("std::bad_alloc")
+
+
+def test_a_decorator_quotes_an_error_that_does_not_name_cuda():
+    try:
+        sort()
+        return
+    except MemoryError:
+        text = traceback.format_exc()
+    raise AssertionError(f"Only the GPU raises\n\n{text}")
+
+
+def replace_plan():
+    if "fft" in plans:
+        cuda.free(plans.pop("fft")[0])
+    try:
+        plans["fft"] = (cuda.alloc(4096), 0)
+    except cuda.Error:
+        plans["fft"] = (cuda.alloc(256), 1)
+
+
+def test_a_cache_holds_a_fallback_until_the_next_run():
+    replace_plan()
+
+
+@pytest.mark.cuda_sweep(gauges={"work areas": lambda: sum(it[1] for it in plans.values())})
+def test_a_gauge_sees_that_fallback():
+    replace_plan()
