@@ -51,6 +51,30 @@ fn without_clone(name: &str) -> &str {
 
 /// `ns::Pool::take` for `T* ns::Pool<T>::take(unsigned long) const [clone .cold]`.
 pub fn shorten(function: &str) -> String {
+    let name = shorten_compiled(function);
+    from_cython(&name).unwrap_or(name)
+}
+
+/// `cupy.cuda.memory.alloc` for `__pyx_pf_4cupy_4cuda_6memory_2alloc`. Each scope follows its
+/// length, and the function may follow its number.
+fn from_cython(name: &str) -> Option<String> {
+    let (_, mut rest) = name.strip_prefix("__pyx_")?.split_once('_')?;
+    let mut parts = Vec::new();
+    loop {
+        let text = rest.trim_start_matches(|c: char| c.is_ascii_digit());
+        let length = rest[..rest.len() - text.len()].parse().ok();
+        let scope = length.and_then(|length| text.split_at_checked(length));
+        match scope.and_then(|(scope, after)| Some((scope, after.strip_prefix('_')?))) {
+            Some((scope, after)) => {
+                parts.push(scope);
+                rest = after;
+            }
+            None => return (!parts.is_empty()).then(|| format!("{}.{text}", parts.join("."))),
+        }
+    }
+}
+
+fn shorten_compiled(function: &str) -> String {
     let text = function.replace("(anonymous namespace)::", "");
     let mut rest = text.split(" [clone ").next().unwrap_or_default();
     if let Some((_, target)) = rest.split_once(")}, ").filter(|_| rest.starts_with('{')) {
@@ -216,6 +240,15 @@ mod tests {
             ("<app::Pool<T> as core::ops::Drop>::drop", "app::Pool::drop"),
             ("app::<impl A for B>::f::{{closure}}", "app::f::{{closure}}"),
             ("app::run::h0123456789abcdef", "app::run"),
+            (
+                "__pyx_f_4cupy_5Graph_from_stream(long)",
+                "cupy.Graph.from_stream",
+            ),
+            (
+                "__pyx_pf_4cupy_7_Stream_30end_capture",
+                "cupy._Stream.end_capture",
+            ),
+            ("__pyx_tp_new_4cupy", "__pyx_tp_new_4cupy"),
             ("<é", "<é"),
             ("(", "("),
         ] {

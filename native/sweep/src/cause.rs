@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use cufaultinj_stack::{Frame, Language, file_name};
+use cufaultinj_core::catalogue;
+use cufaultinj_stack::{Frame, file_name};
 use regex::Regex;
 
 use crate::report::Run;
-use crate::site;
 use crate::verdict::Verdict;
+use crate::{plan, site};
 
 /// A wrapper such as `device_alloc` only passes errors on.
 fn wraps(frame: &Frame) -> bool {
@@ -46,17 +47,53 @@ fn in_python(stack: &[Frame]) -> Option<&Frame> {
     (stack.iter().filter(is_alike).find(|frame| !wraps(frame))).or(Some(own))
 }
 
-/// Whether both were reached within one call from Java or Python, or with neither at all.
-fn in_one_native_call(a: &[Frame], b: &[Frame]) -> bool {
-    let is_managed = |frame: &&Frame| frame.language != Language::Native;
-    a.iter().filter(is_managed).eq(b.iter().filter(is_managed))
+/// Whether this line of Python stands in a block that may catch an exception, or cannot be read.
+fn may_catch(frame: &Frame) -> bool {
+    let (Ok(source), Some(line)) = (std::fs::read_to_string(&frame.module), frame.line) else {
+        return true;
+    };
+    let mut depth = usize::MAX;
+    for text in Vec::from_iter(source.lines().take(line as usize))
+        .iter()
+        .rev()
+    {
+        let code = text.trim_start();
+        if code.is_empty() || code.starts_with('#') || text.len() - code.len() >= depth {
+            continue;
+        }
+        depth = text.len() - code.len();
+        if code.starts_with("try:") || code.starts_with("with ") && code.contains("suppress(") {
+            return true;
+        }
+    }
+    false
 }
 
-/// Without the number in the name of a library that each process unpacks anew.
+/// The native library that has dropped a failed call's error, where the Python above it has no
+/// handler. Frameworks raise for a failed allocation, under many layers of their own.
+fn dropping<'a>(call: &str, stack: &'a [Frame]) -> Option<&'a Frame> {
+    let own = site::owner(in_python(stack)?);
+    let library = asking(&stack[..stack.iter().position(site::is_python)?]);
+    let library = library.filter(|frame| site::owner(frame) <= site::Owner::Library)?;
+    let allocates = (catalogue::named(call).iter()).any(|id| plan::is_allocation(id.info()));
+    let mut theirs = (stack.iter()).filter(|it| site::is_python(it) && site::owner(it) <= own);
+    (!allocates && !theirs.any(may_catch)).then_some(library)
+}
+
+/// Whether both were reached within one call from the program's Java or Python, or with neither.
+fn in_one_call(a: &[Frame], b: &[Frame]) -> bool {
+    let calls = |it: &&Frame| site::is_python(it) || site::owner(it) == site::Owner::JavaProgram;
+    a.iter().filter(calls).eq(b.iter().filter(calls))
+}
+
+/// Without an offset, which differs in each instance of a template, and without the number in the
+/// name of a library that each process unpacks anew.
 fn location(frame: &Frame) -> String {
-    static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\d{6,}\.so").expect("the pattern is valid"));
-    NUMBER.replace(file_name(&frame.location()), ".so").into()
+    static NUMBERS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\d{6,}(\.so)|\+0x\w+$").expect("the pattern is valid"));
+    NUMBERS
+        .replace_all(file_name(&frame.location()), "$1")
+        .into()
 }
 
 fn cause<'a>(run: &'a Run) -> String {
@@ -64,7 +101,7 @@ fn cause<'a>(run: &'a Run) -> String {
     let function = |frame: Option<&Frame>| match frame.filter(|it| it.function.is_some()) {
         // Many files have a `forward`, and a script's top level does many things.
         Some(frame) if site::is_python(frame) => match frame.short_name() {
-            name if name == "<module>" => location(frame),
+            name if name.ends_with("<module>") || name.ends_with("<lambda>") => location(frame),
             name => format!("{name} ({})", file_name(&frame.module)),
         },
         Some(frame) => frame.short_name(),
@@ -75,11 +112,13 @@ fn cause<'a>(run: &'a Run) -> String {
         .split("died of ")
         .nth(1)
         .and_then(|it| it.split(';').next());
-    let asker = || in_python(stack).or_else(|| asking(stack));
+    let asker = || {
+        (dropping(&run.target.call, stack).or_else(|| in_python(stack))).or_else(|| asking(stack))
+    };
     let catcher = || function(in_java(stack).or_else(asker));
     let holder = |made: &'a [Frame]| {
         let returned = in_java(made).or_else(|| in_python(made));
-        let returned = returned.filter(|_| !in_one_native_call(made, stack));
+        let returned = returned.filter(|_| !in_one_call(made, stack));
         returned.or_else(|| asking(site::callers(made)))
     };
     match (run.verdict, signal, run.leaks.first()) {
@@ -126,6 +165,6 @@ fn a_leak_has_one_cause_in_every_process() {
         ..Frame::default()
     };
     for module in ["/tmp/cudf2934743714303784068.so", "/tmp/cudf124378651.so"] {
-        assert_eq!(location(&frame(module)), "cudf.so+0x1234567");
+        assert_eq!(location(&frame(module)), "cudf.so");
     }
 }

@@ -103,7 +103,7 @@ impl Template {
     }
 }
 
-fn is_allocation(function: &Function) -> bool {
+pub fn is_allocation(function: &Function) -> bool {
     matches!(function.group, Some(Group::Alloc | Group::HostAlloc))
 }
 

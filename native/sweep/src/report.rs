@@ -299,10 +299,10 @@ impl Report {
         let names = names.join(", ");
         match self.comparison {
             Comparison::Output | Comparison::Value => {
-                format!("Compared with a clean run's: {names}.")
+                format!("Compared with a clean run: {names}.")
             }
             Comparison::Lines => {
-                format!("Compared with a clean run's, lines in any order: {names}.")
+                format!("Compared with a clean run: {names}. Lines may come in any order.")
             }
             Comparison::Check => "Results are judged by the check.".to_owned(),
             Comparison::Assertions => "Results are judged by the test's own assertions.".to_owned(),

@@ -35,7 +35,8 @@ const PLUMBING_MODULES: [&str; 13] = [
     "libjvm",
     "libasan",
 ];
-const PLUMBING_NAMES: [&str; 12] = [
+const PLUMBING_NAMES: [&str; 13] = [
+    "Pyx_",
     "libcudart",
     "cudart",
     "device_stub",
@@ -109,6 +110,21 @@ pub fn is_python(frame: &Frame) -> bool {
     frame.language == Language::Python
 }
 
+/// Native code of the system, of Python's standard library, or of CUDA's own bindings.
+fn is_in_plumbing(frame: &Frame) -> bool {
+    let folders = ["/lib-dynload/", "/cuda/bindings/"];
+    frame.language == Language::Native
+        && (starts_with_any(file_name(&frame.module), &PLUMBING_MODULES)
+            || folders.iter().any(|it| frame.module.contains(it))
+            || frame.function.as_deref() == Some("_start"))
+}
+
+/// Whether it tells a reader nothing: plumbing, or a bare offset in one of NVIDIA's libraries.
+pub fn is_noise(frame: &Frame) -> bool {
+    is_in_plumbing(frame)
+        || frame.function.is_none() && starts_with_any(file_name(&frame.module), &LIBRARY_MODULES)
+}
+
 pub fn owner(frame: &Frame) -> Owner {
     if is_python(frame) {
         return match (Origin::of(&frame.module), in_package(&frame.module)) {
@@ -133,9 +149,7 @@ pub fn owner(frame: &Frame) -> Owner {
     let bare = name.trim_start_matches('_');
     let installed = |path: &String| LIBRARY_FOLDERS.iter().any(|folder| path.contains(folder));
     match () {
-        _ if starts_with_any(module, &PLUMBING_MODULES) || name == "_start" => Owner::Plumbing,
-        // The extension modules of Python's standard library.
-        _ if frame.module.contains("/lib-dynload/") => Owner::Plumbing,
+        _ if is_in_plumbing(frame) => Owner::Plumbing,
         _ if frame.function.is_none() => Owner::Unnamed,
         _ if starts_with_any(bare, &PLUMBING_NAMES) => Owner::Plumbing,
         _ if starts_with_any(module, &LIBRARY_MODULES) => Owner::Library,

@@ -43,7 +43,7 @@ impl Verdict {
 
     pub fn meaning(self) -> &'static str {
         match self {
-            Verdict::Wrong => "finished with another result",
+            Verdict::Wrong => "gave another result, or failed an assertion",
             Verdict::Crashed => "died of a signal, a sanitizer's report or a GPU exception",
             Verdict::Hung => "ran past the time limit",
             Verdict::Leaked => "holds what a clean run gives back",

@@ -62,7 +62,7 @@ fn summary(report: &Report) -> Markup {
                 p .quiet {
                     (counted(report.calls, "call")) " from " (counted(report.places, "place"))
                     (format!(", swept in {:.1} s. ", report.seconds))
-                    (format!("A run may take {:.0} s.", report.timeout_seconds))
+                    (format!("A run's time limit is {:.0} s.", report.timeout_seconds))
                 }
                 p .quiet { (report.how_compared()) }
             }
@@ -111,7 +111,7 @@ fn causes(report: &Report) -> Markup {
 fn stack(frames: &[Frame]) -> Markup {
     html! {
         ol .stack {
-            @for (frame, is_own) in shown_frames(frames, usize::MAX) {
+            @for (frame, is_own) in shown_frames(frames) {
                 li .site[is_own] {
                     (frame.function.as_deref().unwrap_or("??")) " "
                     span .quiet { (frame.location()) }

@@ -25,20 +25,13 @@ fn tags(run: &Run) -> impl Iterator<Item = &'static str> {
         .filter_map(|(holds, tag)| holds.then_some(tag))
 }
 
-/// At most `most` frames, each with whether it is the program's own nearest, which is among them.
-/// Of the runtime's frames, only its entry point is of interest.
-fn shown_frames(stack: &[Frame], most: usize) -> impl Iterator<Item = (&Frame, bool)> {
-    let own = site::own_index(stack);
-    let first = site::runtime_frames(stack).saturating_sub(1);
-    // Where a library lies between, its nearest frames and the program's share the room.
-    let gap = first + most / 2..own.saturating_sub(1);
-    let gap = if own < first.saturating_add(most - 2) {
-        0..0
-    } else {
-        gap
-    };
-    let shown = (first..stack.len()).filter(move |at| !gap.contains(at));
-    shown.take(most).map(move |at| (&stack[at], at == own))
+/// The frames that are worth reading, each with whether it is the program's own nearest. Of the
+/// runtime's frames, that is only its entry point.
+fn shown_frames(stack: &[Frame]) -> Vec<(&Frame, bool)> {
+    let (own, runtime) = (site::own_index(stack), site::runtime_frames(stack));
+    let frames = stack.iter().enumerate().skip(runtime.saturating_sub(1));
+    let shown = frames.filter(|&(at, frame)| at < runtime || at == own || !site::is_noise(frame));
+    shown.map(|(at, frame)| (frame, at == own)).collect()
 }
 
 /// None for a file that was not written, of which the reason says all.

@@ -23,24 +23,25 @@ fn colour(verdict: Verdict) -> Style {
     }
 }
 
+/// At most `most` frames, with the program's own nearest among them.
 fn stack(lines: &mut Vec<String>, stack: &[Frame], most: usize) {
-    let mut next = None;
-    for (frame, _) in shown_frames(stack, most) {
-        if next.is_some_and(|next| next != std::ptr::from_ref(frame)) {
-            lines.push("    ...".into());
+    let frames = shown_frames(stack);
+    let line = |(frame, _): &(&Frame, bool)| match &frame.function {
+        Some(name) if name.len() > LONG_NAME || name.starts_with("__pyx_") => {
+            format!("    {} at {}", frame.short_name(), frame.location())
         }
-        next = Some(std::ptr::from_ref(frame).wrapping_add(1));
-        lines.push(match &frame.function {
-            Some(name) if name.len() > LONG_NAME => {
-                format!("    {} at {}", frame.short_name(), frame.location())
-            }
-            _ => format!("    {frame}"),
-        });
+        _ => format!("    {frame}"),
+    };
+    let own = frames.iter().position(|(_, is_own)| *is_own).unwrap_or(0);
+    let (mut rest, mut room) = (&frames[..], most);
+    // Where a library lies between, its nearest frames and the program's share the room.
+    if own > most - 2 {
+        lines.extend(frames[..most / 2].iter().map(line));
+        lines.push("    ...".into());
+        (rest, room) = (&frames[own - 1..], most - most / 2);
     }
-    lines.extend(
-        next.filter(|&next| next != stack.as_ptr_range().end)
-            .map(|_| "    ...".into()),
-    );
+    lines.extend(rest.iter().take(room).map(line));
+    lines.extend((rest.len() > room).then(|| "    ...".into()));
 }
 
 fn list(lines: &mut Vec<String>, heading: &str, items: Vec<String>) {
@@ -59,7 +60,8 @@ pub(super) fn details(run: &Run, frames: usize, output_lines: usize) -> String {
     let target = &run.target;
     let mut lines = vec![format!("  injected: {}", target.injected())];
     lines.extend(target.kernel.iter().map(|name| format!("  kernel: {name}")));
-    lines.push(format!("  result: {}", run.reason));
+    // A leak's reason is its first leak.
+    lines.extend((run.verdict != Verdict::Leaked).then(|| format!("  result: {}", run.reason)));
     if let Some([at, expected, got]) = run.difference.as_ref().and_then(difference_lines) {
         lines.push(format!("  difference in {at}:\n    {expected}\n    {got}"));
     }

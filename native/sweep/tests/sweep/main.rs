@@ -1,5 +1,6 @@
 //! The crate as its callers use it: with made-up evidence, and no process.
 
+mod causes;
 mod compare;
 mod in_test;
 mod processes;
