@@ -9,6 +9,6 @@ endif
 bundle-rapids: jar
 	rm -rf build/rapids
 	javac -cp "build/libs/cufaultinj.jar:$(RAPIDS_JAR):$${SPARK_HOME:?}/jars/*" -proc:none -d build/rapids \
-	  examples/cudf/*.java tests/gpu/sweep/*.java
+	  examples/{cudf,findings}/*.java tests/gpu/sweep/*.java
 	mkdir -p $(STAGE)/build
 	jar --create --file $(STAGE)/build/rapids.jar -C build/rapids .

@@ -3,7 +3,8 @@
 set -eu
 here=$(dirname "$(realpath "$0")")
 usage="usage: SPARK_HOME=DIR $0 RAPIDS_JAR EXAMPLE [SPARK_OPTION...]
-EXAMPLE is oom-once, oom-burst, fatal-error, fatal-in-allocation, sweep-join or sweep-cluster."
+EXAMPLE is oom-once, oom-burst, fatal-error, fatal-in-allocation, sweep-join, sweep-window or
+sweep-cluster."
 
 # A sweep runs its query hundreds of times.
 quick=(--conf spark.sql.shuffle.partitions=2 --conf spark.sql.adaptive.enabled=false)
@@ -15,7 +16,7 @@ case ${2-} in
   # With the default pool, 25.04's executor never finishes its exit: see docs/spark.md.
   fatal-error) options=(--master 'local-cluster[2,1,1024]' --conf spark.rapids.memory.gpu.pool=ARENA) ;;
   fatal-in-allocation) options=(--master 'local-cluster[2,1,1024]' --conf spark.rapids.memory.gpu.pool=NONE) ;;
-  sweep-join) options=(--master 'local[2]' "${quick[@]}") ;;
+  sweep-join | sweep-window) options=(--master 'local[2]' "${quick[@]}") ;;
   # Otherwise Spark's own retries absorb every burst.
   sweep-cluster) options=(--master 'local-cluster[2,1,1024]' "${quick[@]}" --conf spark.task.maxFailures=1) ;;
   *) echo "$usage" >&2; exit 2 ;;

@@ -1,10 +1,9 @@
 #!/usr/bin/env bash
-# The recipes for NCCL, cuBLAS, NVML, hangs and NaNs, and the checks of those faults, all at once.
+# The recipes for NCCL, hangs and NaNs, and the checks of those faults, all at once.
 # Arguments pick among them. One real GPU exception: PyTorch's NaN check.
 set -u
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-ulimit -c 0
+# shellcheck source=tests/gpu/side-by-side.bash
+. tests/gpu/side-by-side.bash
 
 export PATH=$ROOT/dist:$PATH OMP_NUM_THREADS=1
 export PYTHONPYCACHEPREFIX=${PYTHONPYCACHEPREFIX:-$work/pycache}
@@ -23,29 +22,5 @@ check() {
   esac
 }
 
-[ $# -gt 0 ] || set -- two_ranks/{hung_collective,lost_link,nan_check} nan_product \
-  denied_process_list batch_size_finder products scenarios
-declare -A pids
-for name; do
-  {
-    check "$name"
-    status=$?
-    echo "-- ended after $SECONDS s"
-    exit $status
-  } >"$work/${name##*/}.log" 2>&1 &
-  pids[$name]=$!
-done
-
-failed=()
-for name; do
-  if wait "${pids[$name]}"; then
-    echo "== $name passed"
-    tail -n 4 "$work/${name##*/}.log"
-  else
-    echo "== $name FAILED with status $?"
-    failed+=("$name")
-    cat "$work/${name##*/}.log"
-  fi
-done
-echo "${#failed[@]} of $# failed: ${failed[*]}"
-[ ${#failed[@]} = 0 ]
+[ $# -gt 0 ] || set -- two_ranks/{hung_collective,lost_link,nan_check} nan_product products scenarios
+side_by_side check "$@"

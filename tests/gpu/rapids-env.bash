@@ -13,5 +13,5 @@ echo "$RAPIDS_JAR on $(basename "$SPARK_HOME"/jars/spark-core_*.jar)"
 CUDF_PATH=$RAPIDS_JAR:$(echo "$SPARK_HOME"/jars/slf4j-api-*.jar)
 export CUDF_PATH
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+# shellcheck source=tests/gpu/side-by-side.bash
+. tests/gpu/side-by-side.bash
