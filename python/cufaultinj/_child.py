@@ -13,7 +13,6 @@ import random
 import stat
 import sys
 import threading
-import time
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
@@ -21,6 +20,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
+from . import _threads
 from ._loop import Loop
 from ._native import request, step
 
@@ -28,8 +28,6 @@ SLOW_IMPORTS = ("torch", "torch._dynamo", "torchvision", "cupy", "jax", "numba")
 """They start no CUDA. Those that the parent has are made before a child is forked."""
 
 _NOT_INITIALIZED = 3
-# pyarrow's allocator does without its thread in a fork.
-_SPARE_THREAD = "jemalloc_bg_thd"
 
 
 def has_started_cuda() -> bool:
@@ -69,21 +67,7 @@ def _shared_files() -> frozenset[int]:
 
 
 def _has_threads() -> bool:
-    """OpenBLAS stops its own for a fork, and starts them again when they are needed."""
-    if threading.active_count() > 1:
-        return True
-    if not (pid := fork()):
-        os._exit(0)
-    os.waitpid(pid, 0)
-    for _ in range(10):
-        names = []
-        for thread in os.listdir("/proc/self/task"):
-            with suppress(OSError), open(f"/proc/self/task/{thread}/comm", "rb") as name:
-                names.append(os.fsdecode(name.read()).strip())
-        if len(names) - names.count(_SPARE_THREAD) == 1:
-            return False
-        time.sleep(0.01)
-    return True
+    return threading.active_count() > 1 or bool(_threads.lasting(100))
 
 
 class Family:

@@ -4,7 +4,7 @@
 set -u
 # shellcheck source=tests/gpu/rapids-env.bash
 . tests/gpu/rapids-env.bash compiled
-cd "$scratch" || exit
+cd "$work" || exit
 
 # usage: compare WORK CALLER RUNS COMMAND...  The command line is stopped after RUNS runs with a fault.
 compare() {
@@ -20,11 +20,11 @@ compare() {
 }
 
 compare cudf 'ai.rapids.cudf.Table*GroupByOperation.aggregate' 9 \
-  java -Djava.io.tmpdir="$scratch" -cp "$CLASSES:$ROOT/dist/cufaultinj.jar:$CUDF_PATH" JvmSweepBench &
+  java -Djava.io.tmpdir="$work" -cp "$CLASSES:$ROOT/dist/cufaultinj.jar:$CUDF_PATH" JvmSweepBench &
 cudf=$!
 SPARK_LOCAL_IP=127.0.0.1 compare spark ai.rapids.cudf.ColumnVector.sequence 1 \
   "$SPARK_HOME/bin/spark-submit" --master 'local[2]' --jars "$ROOT/dist/cufaultinj.jar,$RAPIDS_JAR" \
-  --driver-java-options -Djava.io.tmpdir="$scratch" \
+  --driver-java-options -Djava.io.tmpdir="$work" \
   --conf spark.plugins=com.nvidia.spark.SQLPlugin --conf spark.rapids.memory.gpu.allocSize=1g \
   --conf spark.sql.shuffle.partitions=2 --conf spark.sql.adaptive.enabled=false --conf spark.ui.enabled=false \
   --class JvmSweepBench "$CLASSES"

@@ -20,6 +20,7 @@ The status is 78 if the file is refused.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The config, in our format or NVIDIA's
     file: PathBuf,
     /// Print the resulting config in its canonical form
     #[arg(long)]

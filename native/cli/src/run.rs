@@ -63,10 +63,8 @@ pub fn main(args: &Args) -> Result<u8> {
     let injected: u64 = rules.iter().map(|rule| rule.injected).sum();
     for rule in rules.iter().filter(|it| it.injected > 0 || !it.must_fire) {
         let (name, injections) = (&rule.name, counted(rule.injected, "injection"));
-        say(format!(
-            "rule {name:?}: {injections} in {} matches",
-            rule.matched
-        ));
+        let matches = counted(rule.matched, "match");
+        say(format!("rule {name:?}: {injections} in {matches}"));
     }
     // With records missing, these would be guesses.
     let mut failures = Vec::from_iter(folder.lost());

@@ -50,7 +50,7 @@ The status is 0 if the sweep passes, and 1 if it has new findings or is inconclu
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The functions, globs or groups to fail [default: every group]
+    /// The functions, globs or groups to fail [default: every group of CUDA's and cuFile's]
     #[arg(long, value_delimiter = ',')]
     calls: Vec<String>,
     /// What to inject; places where it cannot apply are left out

@@ -20,17 +20,10 @@ use super::link::{self, Answer, Order, ToChild, ToParent};
 use super::output;
 use super::planner::Planner;
 use super::runner::{Ran, Returned, Runner};
+use super::settings::Errand;
 
 /// The children that are between two sweeps, by their folders.
 static KEPT: Mutex<BTreeMap<PathBuf, Remote>> = Mutex::new(BTreeMap::new());
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Errand {
-    /// Of every child for this sweep, and of the one that an earlier sweep may have left.
-    folder: PathBuf,
-    order: Value,
-}
 
 fn take_kept(folder: &Path) -> Option<Remote> {
     let mut kept = lock(&KEPT);

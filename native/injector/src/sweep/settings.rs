@@ -1,19 +1,16 @@
 //! What a test asks of its sweep.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use cufaultinj_core::{Error, RuleSpec};
 use cufaultinj_sweep::compare::Tolerance;
 use cufaultinj_sweep::verdict::Verdict;
-use cufaultinj_sweep::{Host, Only, Options, Report, Sweep, Template};
+use cufaultinj_sweep::{Host, Only, Options, Sweep, Template};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::isolated::Errand;
-use super::suite;
+use super::suite::{self, read_baseline};
 
 const HOW_TO_CHECK: &str = "Have the body return numbers, text, or arrays or collections of them, \
     or check its own result and return nothing";
@@ -51,15 +48,17 @@ pub struct Settings {
     pub baseline: Option<PathBuf>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Errand {
+    /// Of every child for this sweep, and of the one that an earlier sweep may have left.
+    pub folder: PathBuf,
+    pub order: Value,
+}
+
 pub fn template(rule: Option<Value>) -> Result<Template, Error> {
     let rule = rule.unwrap_or_else(|| json!({"call": ["@alloc", "@hostAlloc"]}));
     Template::new(RuleSpec::parse(&rule.to_string())?).map_err(Error::Invalid)
-}
-
-pub fn read_baseline(path: &Path) -> Result<Report, Error> {
-    let file = File::open(path).map_err(|error| error.to_string());
-    file.and_then(|file| Report::read(BufReader::new(file)))
-        .map_err(|why| Error::Invalid(format!("the baseline {}: {why}", path.display())))
 }
 
 impl Settings {

@@ -1,7 +1,7 @@
 //! What the sweeps of a suite's tests share: one baseline, and one pair of reports.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -15,10 +15,14 @@ use cufaultinj_sweep::{Fate, Report};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::settings::read_baseline;
-
 /// Read once, however many tests there are.
 static BASELINE: Mutex<Option<(PathBuf, Report)>> = Mutex::new(None);
+
+pub fn read_baseline(path: &Path) -> Result<Report, Error> {
+    let file = File::open(path).map_err(|error| error.to_string());
+    file.and_then(|file| Report::read(BufReader::new(file)))
+        .map_err(|why| Error::Invalid(format!("the baseline {}: {why}", path.display())))
+}
 
 fn read(path: &Path) -> Result<(PathBuf, Report), Error> {
     let report = read_baseline(path)?;

@@ -78,8 +78,13 @@ impl Server {
 
     fn spawn(args: &Args, streams: [OwnedFd; 3], stop: &Stop) -> Result<Server> {
         let folder = Folder::create(&Job::default())?;
-        let script = folder.path().join(SCRIPT);
-        fs::write(script, include_str!("server.py")).context("cannot write in TMPDIR")?;
+        let threads = include_str!("../../../../../python/cufaultinj/_threads.py");
+        for (name, text) in [
+            (SCRIPT, include_str!("server.py")),
+            ("_cufaultinj_threads.py", threads),
+        ] {
+            fs::write(folder.path().join(name), text).context("cannot write in TMPDIR")?;
+        }
         let (family, kind) = (AddressFamily::Unix, SockType::SeqPacket);
         let (ours, theirs) = socket::socketpair(family, kind, None, SockFlag::SOCK_CLOEXEC)?;
         fcntl(&theirs, FcntlArg::F_SETFD(FdFlag::empty()))?;

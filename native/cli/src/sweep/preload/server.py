@@ -16,15 +16,17 @@ import site
 import socket
 import stat
 import sys
-import time
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
+
+if TYPE_CHECKING:
+    from cufaultinj import _threads
+else:
+    import _cufaultinj_threads as _threads
 
 SETTINGS = "CUFAULTINJ_PRELOAD"
 JOB = "CUFAULTINJ_JOB"
 FOLDER = os.path.dirname(__file__)
 STREAMS = ("stdin", "stdout", "stderr")
-# jemalloc, which pyarrow brings, does without this thread in a fork.
-SPARE_THREAD = "jemalloc_bg_thd"
 
 
 class Refusal(Exception):
@@ -80,25 +82,6 @@ def shared_memory() -> set[bytes]:
     return {line for line in read("/proc/self/maps").splitlines() if b" rw-s " in line}
 
 
-def lasting_threads() -> list[str]:
-    """Those that a fork would lose. OpenBLAS stops its own for one, and starts them when needed."""
-    child = os.fork()
-    if not child:
-        os._exit(0)
-    with contextlib.suppress(ChildProcessError):
-        os.waitpid(child, 0)
-    for _ in range(100):
-        names = []
-        for thread in set(os.listdir("/proc/self/task")) - {str(os.getpid())}:
-            with contextlib.suppress(OSError):
-                names.append(os.fsdecode(read(f"/proc/self/task/{thread}/comm")).strip())
-        names = [name for name in names if name != SPARE_THREAD]
-        if not names:
-            break
-        time.sleep(0.01)
-    return names
-
-
 class Imports:
     """Makes the imports, and knows what a run must have of its own afterwards."""
 
@@ -129,7 +112,7 @@ class Imports:
     def harm(self) -> str | None:
         if os.path.exists(self.cuda_mark):
             return "starts CUDA or sets a rule, which each run must do for itself"
-        threads = lasting_threads()
+        threads = _threads.lasting(1000)
         if threads:
             return f"leaves threads running ({', '.join(threads)}), which a fork would lose"
         self.streams, self.positions = [[], [], []], {}
