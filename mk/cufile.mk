@@ -1,15 +1,14 @@
 # The stand-in libcufile, and the programs that use cuFile. They make only driver and cuFile calls
 # and find both libraries at run time, so the same binaries run on the stand-in and on a GPU.
-.PHONY: cufile-programs bench-cufile bundle-cufile
+.PHONY: cufile-programs bundle-cufile
 
-BENCHES += bench-cufile
 BUNDLE += bundle-cufile
 
 STANDIN ?= build/standin
 GPU ?= build/gpu
 
 CUFILE_LIB := $(STANDIN)/lib/libcufile.so.0
-CUFILE_PROGRAMS := cufile_io cufile_io_dlsym cufile_absent cufile_bench cufile_fork cufile_copy
+CUFILE_PROGRAMS := cufile_io cufile_io_dlsym cufile_absent cufile_fork cufile_copy
 CUFILE_CC = $(CC) $(STANDIN_CFLAGS) -o $@ $< -L$(STANDIN)/lib -l:libcuda.so.1 -ldl
 
 standin: cufile-programs
@@ -19,7 +18,7 @@ gpu-scenarios: $(addprefix $(GPU)/bin/,$(CUFILE_PROGRAMS))
 $(CUFILE_LIB): $(STANDIN)/obj/cufile.o $(STANDIN)/lib/libcuda.so.1
 	$(STANDIN_SHARED)
 
-$(addprefix $(STANDIN)/bin/,cufile_io cufile_bench cufile_fork): $(STANDIN)/bin/%: tests/cufile/%.c $(CUFILE_LIB)
+$(addprefix $(STANDIN)/bin/,cufile_io cufile_fork): $(STANDIN)/bin/%: tests/cufile/%.c $(CUFILE_LIB)
 	$(CUFILE_CC) -l:libcufile.so.0
 
 $(STANDIN)/lib/libcufilejni.so: tests/cufile/cufilejni.c $(STANDIN)/obj/cufile.o $(STANDIN)/lib/libcuda.so.1
@@ -39,7 +38,3 @@ $(addprefix $(GPU)/bin/,$(CUFILE_PROGRAMS)): $(GPU)/bin/%: $(STANDIN)/bin/%
 
 bundle-cufile: $(addprefix $(GPU)/bin/,$(CUFILE_PROGRAMS))
 	install -D -t $(STAGE)/build/gpu/bin $^
-
-# On the stand-in. tests/gpu/bench-cufile.sh measures the real libcufile.
-bench-cufile: native cufile-programs
-	LD_LIBRARY_PATH=$(STANDIN)/lib tests/gpu/bench-cufile.sh target/release $(STANDIN)/bin

@@ -47,7 +47,7 @@ test-maven-example: native standin
 bench-java: jar java-fixture
 	$(GRADLE) --quiet :benchJar
 	@echo "Java calls, on the stand-in driver"
-	for main in Bench FirstRuleBench ScopeBench SweepBench; do $(ON_STANDIN) $(JAVA) -Xms512m -Xmx512m -XX:+AlwaysPreTouch \
+	for main in Bench SweepBench; do $(ON_STANDIN) $(JAVA) -Xms512m -Xmx512m -XX:+AlwaysPreTouch \
 	  -cp build/libs/cufaultinj.jar:build/libs/cufaultinj-fixture.jar:build/libs/cufaultinj-bench.jar $$main || exit; done
 
 bundle-java: build/java/libdemo.so
