@@ -1,6 +1,6 @@
-import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.Rmm;
 import ai.rapids.cudf.RmmAllocationMode;
+import ai.rapids.cudf.Scalar;
 import io.cufaultinj.FaultRule;
 import io.cufaultinj.testing.FaultSweep;
 import io.cufaultinj.testing.SweepFailed;
@@ -9,10 +9,9 @@ import io.cufaultinj.testing.SweepFailed;
 public final class RmmBufferCopy {
   public static void main(String[] arguments) throws Exception {
     Rmm.initialize(RmmAllocationMode.CUDA_DEFAULT, null, 0);
-    ColumnVector numbers = ColumnVector.fromInts(1, 2, 3);
     try {
       FaultSweep.of(FaultRule.on("@copy").caller("rmm::device_buffer::*"))
-          .run(() -> numbers.copyToColumnVector().close());
+          .run(() -> Scalar.fromString("abc").close());
     } catch (SweepFailed failed) {
       assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("a leak .*"))
           : failed;

@@ -1,0 +1,31 @@
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.CompressionType;
+import ai.rapids.cudf.ORCWriterOptions;
+import ai.rapids.cudf.Table;
+import ai.rapids.cudf.TableWriter;
+import io.cufaultinj.FaultInjector;
+import io.cufaultinj.FaultRule;
+import java.io.File;
+import java.nio.file.Files;
+import java.util.Arrays;
+
+/** cuDF's ORC writer waits for KvikIO's writes and does not ask how they ended, so it leaves a damaged file. */
+public final class CudfOrcFile {
+  public static void main(String[] arguments) throws Exception {
+    byte[] whole = write();
+    FaultInjector.setRule(FaultRule.on("@copy").caller("kvikio::*").times(1));
+    assert !Arrays.equals(write(), whole) && FaultInjector.injectionCount() == 1;
+  }
+
+  private static byte[] write() throws Exception {
+    File file = File.createTempFile("table", ".orc");
+    file.deleteOnExit();
+    ORCWriterOptions options =
+        ORCWriterOptions.builder().withNullableColumns("n").withCompressionType(CompressionType.NONE).build();
+    try (ColumnVector numbers = ColumnVector.fromInts(3, 1, 4, 1, 5); Table table = new Table(numbers);
+        TableWriter writer = Table.writeORCChunked(options, file)) {
+      writer.write(table);
+    }
+    return Files.readAllBytes(file.toPath());
+  }
+}
