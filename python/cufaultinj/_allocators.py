@@ -90,7 +90,9 @@ class _Torch(Allocator):
     def empty_cache(self) -> None:
         graph = self.module.cuda.CUDAGraph
         # cuBLAS gets a workspace for each thread and stream, to which a captured graph may point.
-        self._has_graphs = self._has_graphs or graph in map(type, gc.get_referrers(graph))
+        # The search for one is slow, and with no live bytes there is no workspace.
+        if not self._has_graphs and (self.live_bytes() or not self.pool()):
+            self._has_graphs = graph in map(type, gc.get_referrers(graph))
         if not self._has_graphs:
             self.module._C._cuda_clearCublasWorkspaces()
         self.module.cuda.empty_cache()

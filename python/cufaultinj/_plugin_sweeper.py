@@ -29,14 +29,6 @@ _OWN_FAULTS = "sets faults of its own"
 _NO_CALLS = "makes none of the calls"
 
 
-def _empty_caches() -> None:
-    # A rule that a fixture has set would take these calls for the test's.
-    if any(_allocators.started()) and not request("rules"):
-        gc.collect()
-        with closing(Frameworks()) as frameworks:
-            frameworks.empty_caches()
-
-
 def _is_tried_again(item: pytest.Item) -> bool:
     has_plugin = any(map(item.config.pluginmanager.has_plugin, ("rerunfailures", "flaky")))
     is_asked = item.get_closest_marker("flaky") or item.config.getoption("reruns", None)
@@ -51,6 +43,7 @@ class Sweeper:
         self._children = Children(_HINT)
         spawn(self._children, session)
         self._exceptions = 0
+        self._levels: dict[str, int] = {}
         self._has_failed_part = False
         # Why the running test is to be left alone, or what keeps it from being watched.
         self._excuse: str | Exception | None = None
@@ -93,10 +86,22 @@ class Sweeper:
     def _name(self, item: pytest.Item) -> str:
         return self._session.names.get(item, item.nodeid)
 
+    def _empty_caches(self) -> None:
+        # A rule that a fixture has set would take these calls for the test's.
+        if not any(_allocators.started()) or request("rules"):
+            return
+        with closing(Frameworks()) as frameworks:
+            frameworks.empty_caches()
+            # With PyTorch imported, a collection takes longer than most tests.
+            if frameworks.levels() != self._levels:
+                gc.collect()
+                frameworks.empty_caches()
+                self._levels = frameworks.levels()
+
     @contextmanager
     def _watching(self) -> Iterator[None]:
         try:
-            _empty_caches()
+            self._empty_caches()
             step("probe", rule=sweep_settings(self._config)["rule"])
         except RuntimeError as refusal:
             self._excuse = refusal
@@ -135,7 +140,7 @@ class Sweeper:
         cancel_timeout(item)
         faulthandler.cancel_dump_traceback_later()
         # The child needs that memory.
-        _empty_caches()
+        self._empty_caches()
         settings = self._settings(item, marker)
         settings |= self._children.settings(errand(item), START_SECONDS + 10 * seconds)
         was_used = self._children.has_child
