@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::preload::SCRIPTS;
 use anyhow::{Context, Result};
 use cufaultinj_sweep::Sweep;
 use cufaultinj_sweep::content::Content;
@@ -157,8 +158,8 @@ impl Files {
             let is_script = |path: &&str| {
                 let is_installed = path.starts_with('.') || path.contains("-packages/");
                 // TMPDIR may lie here.
-                let is_ours =
-                    path.contains("cufaultinj-") && path.ends_with(super::preload::SCRIPT);
+                let is_ours = path.contains("cufaultinj-")
+                    && (SCRIPTS.iter()).any(|(name, _)| path.ends_with(name));
                 !is_installed && !is_ours && (path.ends_with(".py") || path.ends_with(".sh"))
             };
             let paths = after.keys().filter_map(|path| path.to_str());

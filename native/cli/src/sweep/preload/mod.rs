@@ -29,8 +29,14 @@ use crate::output::say;
 use crate::supervise::{self, Outcome};
 pub use advice::{advice, is_most};
 
-/// The name under which Python finds `server.py`.
-pub const SCRIPT: &str = "sitecustomize.py";
+/// The server and what it imports, under the names by which Python finds them.
+pub const SCRIPTS: [(&str, &str); 2] = [
+    ("sitecustomize.py", include_str!("server.py")),
+    (
+        "_cufaultinj_threads.py",
+        include_str!("../../../../../python/cufaultinj/_threads.py"),
+    ),
+];
 const SETTINGS_VARIABLE: &str = "CUFAULTINJ_PRELOAD";
 /// The imports get this many seconds more than a `--timeout`, which is meant for runs without them.
 const IMPORT_SECONDS: f64 = 60.0;
@@ -78,11 +84,7 @@ impl Server {
 
     fn spawn(args: &Args, streams: [OwnedFd; 3], stop: &Stop) -> Result<Server> {
         let folder = Folder::create(&Job::default())?;
-        let threads = include_str!("../../../../../python/cufaultinj/_threads.py");
-        for (name, text) in [
-            (SCRIPT, include_str!("server.py")),
-            ("_cufaultinj_threads.py", threads),
-        ] {
+        for (name, text) in SCRIPTS {
             fs::write(folder.path().join(name), text).context("cannot write in TMPDIR")?;
         }
         let (family, kind) = (AddressFamily::Unix, SockType::SeqPacket);
