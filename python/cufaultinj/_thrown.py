@@ -13,6 +13,7 @@ _ASSERTIONS = {"AssertionError", "Failed"}
 _ABORTS = {"SkipTest", "Skipped", "XFailed", "Exit"}
 _FRAMEWORKS = ("builtins", "_pytest.", "unittest.")
 _FRAMES = 12
+_ABSENT = re.compile(r"assert (?:not (\w+)|(\w+) is None)(?:,.*)?")
 _END_OF_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(.*)", re.M)
 
 
@@ -53,8 +54,12 @@ def _only_wraps(assertion: BaseException) -> bool:
     starts = (_text(it).partition("\n")[0][:20] for it in others)
     if any(len(start) > 8 and start in checked for start in starts):
         return True
-    lines = [it.line or "" for it in traceback.extract_tb(assertion.__traceback__, -1)]
-    is_bare = not by_framework and not any(it.startswith("assert ") for it in lines)
+    line = "".join(it.line or "" for it in traceback.extract_tb(assertion.__traceback__, -1))
+    if absent := _ABSENT.fullmatch(line):
+        caught = frames[-1].f_locals.get(absent[1] or absent[2])
+        if isinstance(caught, BaseException) and not _is_any(caught, _ASSERTIONS):
+            return True
+    is_bare = not by_framework and not line.startswith("assert ")
     return _quotes_error(text if is_bare else checked)
 
 

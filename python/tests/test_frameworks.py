@@ -59,6 +59,21 @@ def test_a_leak_inside_a_segment_is_named_by_its_line(framework):
     assert finding.cause.endswith(site)
 
 
+def test_only_more_than_each_clean_run_keeps_is_a_leak(framework):
+    kept = []
+
+    def body(leaks):
+        kept.append(framework.empty(100))
+        kept.append(framework.empty(leaks))
+        framework.empty(2 * SEGMENT)
+        kept.pop()
+
+    assert "only more is a leak" in str(cufaultinj.sweep(lambda: body(0)))
+    assert [it.leaks[0]["bytes"] for it in failed(lambda: body(30)).findings] == [30]
+    own = {"kept": lambda: len(kept)}
+    assert "grows by 1" in failed(lambda: body(0), gauges=own).doubts[0]
+
+
 def test_a_leak_beside_the_cache_is_still_found(framework):
     def body():
         pointer = cuda.alloc(300)

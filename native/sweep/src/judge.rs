@@ -52,6 +52,8 @@ pub struct Judge {
     keeps: HashMap<(String, u64), bool>,
     /// The calls of frameworks' caches from which a run has ended holding some.
     caches: HashSet<(String, &'static str)>,
+    /// What a clean run adds to a framework's own gauge, as a test does that fills a cache.
+    pub drifts: BTreeMap<String, i64>,
 }
 
 fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
@@ -73,6 +75,9 @@ impl Judge {
             in_test,
             checked,
             expectation: Expectation::new(&reference.results, tolerance, any_order, checked),
+            drifts: (reference.gauges.clone().into_iter())
+                .filter(|(name, growth)| *growth > 0 && reference.origins.contains_key(name))
+                .collect(),
             ..Judge::default()
         };
         judge.learn_ending(reference);
@@ -320,6 +325,12 @@ impl Judge {
         (!is_the_fault).then(|| format!("the program {ending}"))
     }
 
+    /// The gauges that this run has left higher than a clean one does, and by how much.
+    pub fn grown<'a>(&self, run: &'a Evidence) -> impl Iterator<Item = (&'a String, i64)> {
+        let beyond = |(name, growth)| (name, growth - self.drifts.get(name).unwrap_or(&0));
+        run.gauges.iter().map(beyond).filter(|(_, more)| *more > 0)
+    }
+
     fn leaks(&self, run: &Evidence, symbols: &mut Symbols) -> Vec<Leak> {
         // A worker that has failed and ended holds nothing any more.
         let lived_on = |process: &&Process| match process.ending {
@@ -358,8 +369,7 @@ impl Judge {
             }
         }
         leaks.sort_by_key(|leak| std::cmp::Reverse(leak.bytes));
-        let grown = run.gauges.iter().filter(|(_, growth)| **growth > 0);
-        leaks.extend(grown.map(|(name, growth)| Leak {
+        leaks.extend(self.grown(run).map(|(name, growth)| Leak {
             gauge: Some(crate::text::printable(name)),
             bytes: growth.unsigned_abs(),
             stack: run.origins.get(name).cloned().unwrap_or_default().into(),

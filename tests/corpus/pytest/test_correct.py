@@ -22,6 +22,15 @@ def test_a_decorator_quotes_an_error_that_does_not_name_cuda():
     raise AssertionError(f"Only the GPU raises\n\n{text}")
 
 
+def test_a_helper_catches_the_error_and_asserts_that_there_was_none():
+    error = None
+    try:
+        sort()
+    except MemoryError as caught:
+        error = caught
+    assert error is None
+
+
 def replace_plan():
     if "fft" in plans:
         cuda.free(plans.pop("fft")[0])

@@ -1,7 +1,7 @@
 //! The report as text.
 
 use console::{Style, style};
-use cufaultinj_stack::Frame;
+use cufaultinj_stack::{Frame, Language};
 
 use super::{difference_lines, shown_frames, tags};
 use crate::report::{Report, Run};
@@ -23,25 +23,32 @@ fn colour(verdict: Verdict) -> Style {
     }
 }
 
-/// At most `most` frames, with the program's own nearest among them.
+/// At most `most` frames. Where libraries lie between the call and the program, the room is shared
+/// by their nearest native frames, their nearest in Java or Python, and the program's.
 fn stack(lines: &mut Vec<String>, stack: &[Frame], most: usize) {
     let frames = shown_frames(stack);
-    let line = |(frame, _): &(&Frame, bool)| match &frame.function {
-        Some(name) if name.len() > LONG_NAME || name.starts_with("__pyx_") => {
-            format!("    {} at {}", frame.short_name(), frame.location())
-        }
-        _ => format!("    {frame}"),
-    };
     let own = frames.iter().position(|(_, is_own)| *is_own).unwrap_or(0);
-    let (mut rest, mut room) = (&frames[..], most);
-    // Where a library lies between, its nearest frames and the program's share the room.
-    if own > most - 2 {
-        lines.extend(frames[..most / 2].iter().map(line));
-        lines.push("    ...".into());
-        (rest, room) = (&frames[own - 1..], most - most / 2);
+    let managed = (frames.iter()).position(|(it, _)| it.language != Language::Native);
+    let (library, share) = (managed.unwrap_or(0)..own, most / 4);
+    let is_wanted = |at: &usize| {
+        own + 2 <= most
+            || *at < if library.start == 0 { 2 * share } else { share }
+            || library.contains(at) && at - library.start < share
+            || at + 1 >= own
+    };
+    let mut next = 0;
+    for at in (0..frames.len()).filter(is_wanted).take(most) {
+        lines.extend((at != next).then(|| "    ...".into()));
+        let (frame, _) = frames[at];
+        lines.push(match &frame.function {
+            Some(name) if name.len() > LONG_NAME || name.starts_with("__pyx_") => {
+                format!("    {} at {}", frame.short_name(), frame.location())
+            }
+            _ => format!("    {frame}"),
+        });
+        next = at + 1;
     }
-    lines.extend(rest.iter().take(room).map(line));
-    lines.extend((rest.len() > room).then(|| "    ...".into()));
+    lines.extend((next < frames.len()).then(|| "    ...".into()));
 }
 
 fn list(lines: &mut Vec<String>, heading: &str, items: Vec<String>) {

@@ -74,8 +74,7 @@ impl Sweep {
         let runs: u64 = (0..self.plan.places.len())
             .map(|place| self.runs_at(place))
             .sum();
-        let grown = warm.gauges.iter().find(|(_, growth)| **growth > 0);
-        if let Some((name, growth)) = grown {
+        if let Some((name, growth)) = self.judge.grown(warm).next() {
             Some(format!(
                 "the gauge {name:?} grows by {growth} in a run without any fault"
             ))

@@ -182,6 +182,9 @@ impl Sweep {
                 leak.title()
             )
         }));
+        notes.extend(self.judge.drifts.iter().map(|(name, growth)| {
+            format!("Each run without faults adds {growth} to {name}, so only more is a leak.")
+        }));
         notes.extend(self.symbols.notes());
         notes
     }

@@ -76,12 +76,17 @@ fn a_library_is_blamed_for_an_error_that_the_python_above_it_cannot_catch() {
     }
 }
 
+fn printed_stack(report: &Report) -> Vec<String> {
+    let text = terminal::render(report);
+    let lines = text.lines().skip_while(|line| *line != "  stack:").skip(1);
+    let name = |line: &str| Some(line.strip_prefix("    ")?.split(' ').next()?.to_owned());
+    lines.map_while(name).collect()
+}
+
 #[test]
 fn a_printed_stack_has_only_frames_that_tell_something() {
-    let text = terminal::render(&wrong_under_cusparse("cuLaunchKernel", ""));
-    let frames = text.lines().skip_while(|line| *line != "  stack:").skip(1);
-    let frames = frames.map_while(|line| line.strip_prefix("    ")?.split(' ').next());
-    assert_eq!(Vec::from_iter(frames), ["cusparseSpMV", "solve"]);
+    let report = wrong_under_cusparse("cuLaunchKernel", "");
+    assert_eq!(printed_stack(&report), ["cusparseSpMV", "solve"]);
 }
 
 #[test]
@@ -109,4 +114,20 @@ fn a_java_library_is_blamed_for_what_it_makes_and_loses_within_one_call() {
         Vec::from_iter(causes),
         ["a leak from ai.rapids.cudf.View.nest (View.java:1)"]
     );
+}
+
+#[test]
+fn a_deep_stack_shows_the_frameworks_nearest_line_and_the_programs() {
+    let python = |file: &str, n| managed(Language::Python, file, &format!("f{n}"), 1);
+    let mut stack = vec![native("/lib/libc10.so", Some("grow")); 20];
+    stack.extend((0..20).map(|n| python("/lib/python3.12/site-packages/torch/adam.py", n)));
+    stack.push(python("/home/train.py", 99));
+    let (report, _) = sweep(options(Host::Test { isolated: false }), |trial| {
+        let mut run = good(trial, 1);
+        run.processes[0].observed.sites[0].stack = stack.clone();
+        run.results = vec![part(Source::Value, aim(trial).map_or("10", |_| "0"))];
+        run
+    });
+    let shown = "grow grow grow ... f0 f1 f2 ... f19 f99";
+    assert_eq!(printed_stack(&report).join(" "), shown);
 }
