@@ -12,7 +12,6 @@ use cufaultinj_core::{Error, Event, record};
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::Process;
 use cufaultinj_sweep::{Sweep, Trial};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::Next;
