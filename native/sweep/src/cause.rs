@@ -1,6 +1,7 @@
 //! Gives findings that look like one bug the same cause.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use cufaultinj_core::catalogue;
@@ -49,7 +50,9 @@ fn in_python(stack: &[Frame]) -> Option<&Frame> {
 
 /// Whether this line of Python stands in a block that may catch an exception, or cannot be read.
 fn may_catch(frame: &Frame) -> bool {
-    let (Ok(source), Some(line)) = (std::fs::read_to_string(&frame.module), frame.line) else {
+    // A script may have come through a pipe or from /dev/stdin, where a read would wait.
+    let file = Some(Path::new(&frame.module)).filter(|path| path.is_file());
+    let (Some(Ok(source)), Some(line)) = (file.map(std::fs::read_to_string), frame.line) else {
         return true;
     };
     let mut depth = usize::MAX;

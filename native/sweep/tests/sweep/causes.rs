@@ -1,5 +1,8 @@
 //! Whom a finding is blamed on.
 
+use std::path::Path;
+use std::process::Command;
+
 use cufaultinj_core::RuleSpec;
 use cufaultinj_stack::{Frame, Language};
 use cufaultinj_sweep::evidence::Source;
@@ -31,11 +34,15 @@ fn managed(language: Language, file: &str, function: &str, line: u32) -> Frame {
 fn wrong_under_cusparse(call: &str, script: &str) -> Report {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, script).unwrap();
+    wrong_in_file(call, file.path())
+}
+
+fn wrong_in_file(call: &str, script: &Path) -> Report {
     let stack = vec![
         native("/lib/libcusparse.so.12", None),
         native("/lib/libcusparse.so.12", Some("cusparseSpMV")),
         native("/lib/libffi.so.8", Some("ffi_call")),
-        managed(Language::Python, file.path().to_str().unwrap(), "solve", 4),
+        managed(Language::Python, script.to_str().unwrap(), "solve", 4),
     ];
     let rule = RuleSpec::parse(&format!(r#"{{"call": "{call}"}}"#)).unwrap();
     let options = Options {
@@ -74,6 +81,21 @@ fn a_library_is_blamed_for_an_error_that_the_python_above_it_cannot_catch() {
     ] {
         assert!(cause(call, script).starts_with("wrong after a failure in solve ("));
     }
+}
+
+#[test]
+fn a_script_that_came_through_a_pipe_is_not_waited_for() {
+    let folder = tempfile::tempdir().unwrap();
+    let pipe = folder.path().join("script");
+    assert!(
+        Command::new("mkfifo")
+            .arg(&pipe)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let cause = wrong_in_file("cuLaunchKernel", &pipe).runs[0].cause.clone();
+    assert_eq!(cause.unwrap(), "wrong after a failure in solve (script)");
 }
 
 fn printed_stack(report: &Report) -> Vec<String> {
