@@ -1,5 +1,8 @@
 """Imports nothing of ours, since `cufaultinj sweep --preload` has a copy of this file built in."""
 
+# The server must get as far as its refusal of an old Python.
+from __future__ import annotations
+
 import os
 import time
 import warnings
