@@ -24,18 +24,26 @@ class _Watch:
         self._runs = 0
         self._level = 0
         self._live = Counter[Stack]()
+        # What a run without faults adds, as one does that fills a cache: in all, and by line.
+        self._drift = 0
+        self._kept = Counter[Stack]()
+        self.unfilled = 0
+        """How much of that the last run has not added."""
 
-    def origin(self) -> list[dict[str, object]]:
+    def origin(self, learning: bool) -> list[dict[str, object]]:
         """After each run. The list of live blocks is slow, so it is read only after a change."""
         self._runs += 1
-        growth = self.allocator.live_bytes() - self._level
+        growth, grown = self.allocator.live_bytes() - self._level, Counter[Stack]()
         # Blocks that each run replaces have their stacks once a whole run has been watched.
-        if growth == 0 and self._runs > 2:
-            return []
-        before, self._live = self._live, self.allocator.live_by_stack()
-        self._level += growth
-        grown = self._live - before
-        stack = min(grown, key=lambda it: abs(grown[it] - growth), default=())
+        if growth or self._runs <= 2:
+            before, self._live = self._live, self.allocator.live_by_stack()
+            self._level += growth
+            grown = self._live - before
+        if learning:
+            self._drift, self._kept = (growth, grown) if growth > 0 else (0, Counter())
+        self.unfilled = min(self._drift, sum((self._kept - grown).values()))
+        more, by_line = growth - self._drift + self.unfilled, grown - self._kept
+        stack = min(by_line, key=lambda it: abs(by_line[it] - more), default=())
         return [
             {"language": "python", "module": file, "offset": 0}
             | {"file": file, "line": line, "function": function}
@@ -93,12 +101,16 @@ class Frameworks:
     def levels(self) -> dict[str, int]:
         return {it.gauge: it.live_bytes() for it in self._each() if it.gauge}
 
-    def evidence(self) -> dict[str, object]:
+    def evidence(self, learning: bool) -> dict[str, object]:
         """What the library needs to judge a run's memory."""
         return {
             "pools": [pool for it in self._each() if (pool := it.pool())],
-            "origins": {it.allocator.gauge: it.origin() for it in self._watches.values()},
+            "origins": {it.allocator.gauge: it.origin(learning) for it in self._watches.values()},
         }
+
+    def unfilled(self) -> dict[str, int]:
+        """After `evidence`: what clean runs add to each gauge, and this run has not."""
+        return {it.allocator.gauge: it.unfilled for it in self._watches.values()}
 
     def close(self) -> None:
         for allocator in self._each():

@@ -124,8 +124,14 @@ class Loop:
                 gc.collect()
                 self._frameworks.empty_caches()
                 levels = self._levels().items()
-                returned["gauges"] = {name: (before.get(name, now), now) for name, now in levels}
-                returned |= self._frameworks.evidence()
+                returned |= self._frameworks.evidence(learning)
+                # The library allows for what clean runs add. A run that was cut short before it
+                # came to that must not have the allowance for a leak.
+                unfilled = self._frameworks.unfilled() if "thrown" in returned else {}
+                returned["gauges"] = {
+                    name: (before.get(name, now), now + unfilled.get(name, 0))
+                    for name, now in levels
+                }
             if run.error and "thrown" not in returned:
                 returned |= self._outcome(run, learning)
         step("record", returned=returned)

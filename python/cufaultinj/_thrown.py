@@ -12,6 +12,7 @@ Allowed = type[BaseException] | tuple[type[BaseException], ...]
 _ASSERTIONS = {"AssertionError", "Failed"}
 _ABORTS = {"SkipTest", "Skipped", "XFailed", "Exit"}
 _FRAMEWORKS = ("builtins", "_pytest.", "unittest.")
+_COMPARISONS = ("numpy.testing.", "torch.testing._comparison")
 _FRAMES = 12
 _ABSENT = re.compile(r"assert (?:not (\w+)|(\w+) is None)(?:,.*)?")
 _END_OF_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(.*)", re.M)
@@ -32,6 +33,12 @@ def _with_causes(error: BaseException) -> list[BaseException]:
     return found
 
 
+def _is_other_error(error: object) -> bool:
+    """Whether it is an exception with no failed assertion behind it."""
+    causes = _with_causes(error) if isinstance(error, BaseException) else []
+    return bool(causes) and not any(_is_any(it, _ASSERTIONS) for it in causes)
+
+
 def is_assertion(error: BaseException) -> bool:
     """An assertion on another thread or in a task may come as a cause."""
     return any(_is_any(it, _ASSERTIONS) and not _only_wraps(it) for it in _with_causes(error))
@@ -43,7 +50,7 @@ def _only_wraps(assertion: BaseException) -> bool:
     theirs = [it for it in frames if it.f_globals.get("__name__", "").startswith(_FRAMEWORKS)]
     by_framework = bool(frames) and frames[-1] in theirs
     others = [assertion.__context__, *(_caught(it) for f in frames for it in f.f_locals.values())]
-    others = [it for it in others if it is not None and not _is_any(it, _ASSERTIONS)]
+    others = [it for it in others if _is_other_error(it)]
     # As `pytest.raises` and `pytest.warns` do while it passes through them.
     exits = [it for it in frames[-2:] if by_framework and it.f_code.co_name == "__exit__"]
     if any(local is other for it in exits for local in it.f_locals.values() for other in others):
@@ -55,10 +62,12 @@ def _only_wraps(assertion: BaseException) -> bool:
     if any(len(start) > 8 and start in checked for start in starts):
         return True
     line = "".join(it.line or "" for it in traceback.extract_tb(assertion.__traceback__, -1))
-    if absent := _ABSENT.fullmatch(line):
-        caught = frames[-1].f_locals.get(absent[1] or absent[2])
-        if isinstance(caught, BaseException) and not _is_any(caught, _ASSERTIONS):
-            return True
+    absent = _ABSENT.fullmatch(line)
+    if absent and _is_other_error(frames[-1].f_locals.get(absent[1] or absent[2])):
+        return True
+    # Arrays differ, whatever log the test has put into the message.
+    if frames and frames[-1].f_globals.get("__name__", "").startswith(_COMPARISONS):
+        return False
     is_bare = not by_framework and not line.startswith("assert ")
     return _quotes_error(text if is_bare else checked)
 

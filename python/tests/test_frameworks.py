@@ -74,6 +74,36 @@ def test_only_more_than_each_clean_run_keeps_is_a_leak(framework):
     assert "grows by 1" in failed(lambda: body(0), gauges=own).doubts[0]
 
 
+@pytest.mark.parametrize("fills_first", [True, False])
+def test_what_clean_runs_keep_neither_hides_a_leak_nor_gets_the_blame(framework, fills_first):
+    kept, pending = [framework.empty(1)], []
+
+    def body(leaks):
+        kept.extend(framework.empty(100) for _ in range(fills_first))
+        pending.append(framework.empty(leaks))
+        framework.empty(2 * SEGMENT)
+        pending.pop()
+        kept.extend(framework.empty(100) for _ in range(not fills_first))
+
+    assert verdicts(cufaultinj.sweep(lambda: body(0))) == {"recovered", "reported"}
+    ((leak,),) = (it.leaks for it in failed(lambda: body(30)).findings)
+    own = next(frame for frame in leak["stack"] if frame["file"] == __file__)
+    assert (leak["bytes"], own["line"]) == (30, body.__code__.co_firstlineno + 2)
+
+
+def test_a_fallback_that_the_next_run_replaces_is_no_leak(framework):
+    plans, _segment = {}, framework.empty(1)
+
+    def body():
+        plans.clear()
+        try:
+            framework.empty(2 * SEGMENT)
+        except MemoryError:
+            plans["work area"] = framework.empty(100)
+
+    assert verdicts(cufaultinj.sweep(body)) == {"recovered"}
+
+
 def test_a_leak_beside_the_cache_is_still_found(framework):
     def body():
         pointer = cuda.alloc(300)

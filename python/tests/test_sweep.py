@@ -5,6 +5,7 @@ import pickle
 import random
 import re
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -96,6 +97,40 @@ def test_a_leak_and_a_gauge():
 
     (finding,) = failed(holds, gauges={"held": held.__len__}).findings
     assert finding.reason == 'it still holds 1 more on the gauge "held"'
+
+
+def test_a_set_up_that_makes_a_new_pool_hides_no_leak():
+    pool = []
+
+    def body():
+        pool.append(64)
+        cuda.free(cuda.alloc(1))
+        pool.pop()
+
+    report = failed(body, setup=pool.clear, gauges={"pool": lambda: sum(pool)})
+    assert verdicts(report) == {"leaked"}
+
+
+def test_a_set_up_that_resets_the_device_hides_no_leak(script):
+    printed = script("""
+        import cuda, cufaultinj
+
+        def reset():
+            cuda.start()
+            cuda.check(cuda.driver.cuDevicePrimaryCtxReset_v2(0))
+            cuda.check(cuda.driver.cuCtxSetCurrent(None))
+
+        def body():
+            first = cuda.alloc(1)
+            cuda.free(cuda.alloc(2))
+            cuda.free(first)
+
+        try:
+            cufaultinj.sweep(body, setup=reset)
+        except cufaultinj.SweepFailed as failure:
+            print([run.verdict for run in failure.report.runs])
+    """)
+    assert "['reported', 'leaked']" in printed
 
 
 def test_what_only_a_traceback_or_a_cycle_holds_is_no_leak():
@@ -282,3 +317,30 @@ def test_a_reason_has_a_message_that_begins_on_its_second_line():
 
     (run,) = failed(body).runs
     assert run.reason == "the body threw AssertionError: Arrays are not equal"
+
+
+def test_an_assertion_behind_a_caught_error_counts():
+    def body():
+        error = None
+        try:
+            assert cuda.can_allocate()
+        except AssertionError as cause:
+            error = RuntimeError("the worker has failed")
+            error.__cause__ = cause
+        assert error is None
+
+    assert verdicts(failed(body)) == {"wrong"}
+
+
+def test_arrays_that_differ_are_wrong_though_the_message_has_a_traceback():
+    numpy = pytest.importorskip("numpy")
+
+    def body():
+        result, log = 1, ""
+        try:
+            cuda.free(cuda.alloc(1))
+        except cuda.Error:
+            result, log = 0, traceback.format_exc()
+        numpy.testing.assert_allclose([result], [1], err_msg=log)
+
+    assert verdicts(failed(body)) == {"wrong"}

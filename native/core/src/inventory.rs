@@ -97,6 +97,7 @@ struct Books {
     serial: u64,
     by_handle: FxHashMap<u64, u64>,
     by_address: BTreeMap<u64, u64>,
+    lost_with_contexts: u64,
 }
 
 impl Books {
@@ -151,13 +152,21 @@ impl Inventory {
 
     /// Settles the objects of the contexts that `ends` picks, by their handle and their device.
     pub fn end_contexts(&self, ends: impl Fn(usize, u32) -> bool, how: Release) {
-        lock(&self.0).objects.retain(|_, object| {
+        let books = &mut *lock(&self.0);
+        let before = books.objects.len();
+        books.objects.retain(|_, object| {
             let ends = (object.context).is_some_and(|context| ends(context.get(), object.device));
             if ends && how == Release::Thwarted {
                 object.excuse();
             }
             !(ends && how == Release::Done)
         });
+        books.lost_with_contexts += (before - books.objects.len()) as u64;
+    }
+
+    /// How many objects have ended with their contexts, and were never freed.
+    pub fn lost_with_contexts(&self) -> u64 {
+        lock(&self.0).lost_with_contexts
     }
 
     /// Leaves nothing live at any site, and keeps only what the limit needs.

@@ -161,7 +161,8 @@ impl Evidence {
         (self.processes.iter()).flat_map(|process| &process.observed.sites)
     }
 
-    /// Whether this run has freed what an earlier one was left holding.
+    /// Whether this run has freed what an earlier one was left holding. A test's own gauge cannot
+    /// show that: it also falls when the set-up makes a new pool, or when Java's collector is late.
     pub fn gives_back(&self, leak: &Leak) -> bool {
         let Some(gauge) = &leak.gauge else {
             let mut sites = self.processes.iter().flat_map(|it| &it.given_back);
@@ -170,7 +171,8 @@ impl Evidence {
                     && *objects >= leak.objects
             });
         };
-        (self.gauges.get(gauge)).is_some_and(|&it| it < 0 && it.unsigned_abs() >= leak.bytes)
+        self.origins.contains_key(gauge)
+            && (self.gauges.get(gauge)).is_some_and(|&it| it < 0 && it.unsigned_abs() >= leak.bytes)
     }
 
     pub fn is_on_cluster(&self) -> bool {

@@ -3,7 +3,6 @@
 import traceback
 
 import cuda
-import pytest
 
 plans = {}
 
@@ -31,19 +30,10 @@ def test_a_helper_catches_the_error_and_asserts_that_there_was_none():
     assert error is None
 
 
-def replace_plan():
-    if "fft" in plans:
-        cuda.free(plans.pop("fft")[0])
-    try:
-        plans["fft"] = (cuda.alloc(4096), 0)
-    except cuda.Error:
-        plans["fft"] = (cuda.alloc(256), 1)
-
-
 def test_a_cache_holds_a_fallback_until_the_next_run():
-    replace_plan()
-
-
-@pytest.mark.cuda_sweep(gauges={"work areas": lambda: sum(it[1] for it in plans.values())})
-def test_a_gauge_sees_that_fallback():
-    replace_plan()
+    if "fft" in plans:
+        cuda.free(plans.pop("fft"))
+    try:
+        plans["fft"] = cuda.alloc(4096)
+    except cuda.Error:
+        plans["fft"] = cuda.alloc(256)

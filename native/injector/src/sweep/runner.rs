@@ -139,12 +139,17 @@ fn site(pid: u32, seen: &Seen) -> Site {
     (pid, seen.call.clone(), seen.place)
 }
 
+fn lost_with_contexts() -> Option<u64> {
+    Some(engine().plan().inventory()?.lost_with_contexts())
+}
+
 struct Run {
     trial: Trial,
     started: Instant,
     /// How long it took, once it only waits for Spark to clean up.
     seconds: Option<f64>,
     rules_before: u64,
+    lost_before: Option<u64>,
     rule: Option<SweepRule>,
     /// Between `arm` and `disarm`.
     is_armed: bool,
@@ -200,6 +205,7 @@ impl Runner {
             started: Instant::now(),
             seconds: None,
             rules_before: engine().rules_set(),
+            lost_before: lost_with_contexts(),
             rule: None,
             is_armed: false,
             so_far: Vec::new(),
@@ -290,6 +296,10 @@ impl Runner {
         let is_pool = |frame: &Frame| returned.pools.iter().any(|it| frame.module.contains(it));
         for process in &mut processes {
             (process.observed.sites).retain(|seen| !seen.stack.iter().any(is_pool));
+            // A reset of the device takes what has leaked, too.
+            if lost_with_contexts() != run.lost_before {
+                process.given_back.clear();
+            }
         }
         if is_learning(&run.trial) {
             let grown = processes.iter().flat_map(|it| &it.observed.sites);
