@@ -14,8 +14,8 @@ public final class CudfListScalar {
     try {
       FaultSweep.of(FaultRule.on("@copy")).run(() -> Scalar.listFromColumnView(numbers).close());
     } catch (SweepFailed failed) {
-      // The earlier copies are those of rmm::device_buffer, which has a leak of its own.
-      assert failed.report().findings().stream().anyMatch(it -> !it.toJson().contains("copy_async(")) : failed;
+      // The earlier copies are those of rmm::device_buffer, which loses only itself.
+      assert failed.report().findings().stream().anyMatch(it -> it.toJson().contains("cudf::scalar::scalar")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");

@@ -8,6 +8,7 @@ import io.cufaultinj.FaultRule;
 import java.io.File;
 import java.nio.file.Files;
 import java.util.Arrays;
+import java.util.stream.IntStream;
 
 /** cuDF's ORC writer waits for KvikIO's writes and does not ask how they ended, so it leaves a damaged file. */
 public final class CudfOrcFile {
@@ -22,8 +23,8 @@ public final class CudfOrcFile {
     file.deleteOnExit();
     ORCWriterOptions options =
         ORCWriterOptions.builder().withNullableColumns("n").withCompressionType(CompressionType.NONE).build();
-    try (ColumnVector numbers = ColumnVector.fromInts(3, 1, 4, 1, 5); Table table = new Table(numbers);
-        TableWriter writer = Table.writeORCChunked(options, file)) {
+    try (ColumnVector numbers = ColumnVector.fromInts(IntStream.range(1, 2000).toArray());
+        Table table = new Table(numbers); TableWriter writer = Table.writeORCChunked(options, file)) {
       writer.write(table);
     }
     return Files.readAllBytes(file.toPath());

@@ -8,15 +8,15 @@ cd "$work" || exit
 
 # usage: compare WORK CALLER RUNS COMMAND...  The command line is stopped after RUNS runs with a fault.
 compare() {
-  local work=$1 rule="{\"call\": \"@alloc\", \"caller\": \"$2\"}" runs=$3 report=$LOGS/bench-$1-cli.json sweep
+  local name=$1 rule="{\"call\": \"@alloc\", \"caller\": \"$2\"}" runs=$3 report=$LOGS/bench-$1-cli.json sweep
   shift 3
-  "$@" "$work" "$rule" >"$work.out" 2>"$work.err" || tail -n 30 "$work.err"
-  "$ROOT/dist/cufaultinj" sweep --rule "$rule" --json "$report" -- "$@" "$work" >"$work.cli" 2>&1 &
+  "$@" "$name" "$rule" >"$name.out" 2>"$name.err" || tail -n 30 "$name.err"
+  "$ROOT/dist/cufaultinj" sweep --rule "$rule" --json "$report" -- "$@" "$name" >"$name.cli" 2>&1 &
   sweep=$!
-  while kill -0 $sweep 2>/dev/null && ! grep -qsF "[run $runs/" "$work.cli"; do sleep 0.2; done
+  while kill -0 $sweep 2>/dev/null && ! grep -qsF "[run $runs/" "$name.cli"; do sleep 0.2; done
   kill $sweep 2>/dev/null
   wait $sweep
-  python3 "$ROOT/tests/gpu/sweep/jvm_speed.py" "$work" "$work.out" "$report" || { tail -n 30 "$work.cli"; false; }
+  python3 "$ROOT/tests/gpu/sweep/jvm_speed.py" "$name" "$name.out" "$report" || { tail -n 30 "$name.cli"; false; }
 }
 
 compare cudf 'ai.rapids.cudf.Table*GroupByOperation.aggregate' 9 \
