@@ -13,8 +13,8 @@ public final class CudfCharsSize {
     try {
       FaultSweep.of(FaultRule.on("@copy").caller("*chars_size*")).isolated().run(() -> names.upper().close());
     } catch (SweepFailed failed) {
-      assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("SIGABRT .*"))
-          : failed;
+      assert failed.report().findings().stream()
+          .anyMatch(it -> it.cause().get().matches("SIGABRT .*")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");

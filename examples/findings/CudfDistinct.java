@@ -13,8 +13,8 @@ public final class CudfDistinct {
     try {
       FaultSweep.of(FaultRule.on("@alloc")).run(() -> lists.dropListDuplicates().close());
     } catch (SweepFailed failed) {
-      assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("a leak from cuco::.*retrieve_all.*"))
-          : failed;
+      assert failed.report().findings().stream()
+          .anyMatch(it -> it.cause().get().matches("a leak from cuco::.*retrieve_all.*")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");

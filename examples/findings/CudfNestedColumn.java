@@ -17,8 +17,8 @@ public final class CudfNestedColumn {
     try {
       FaultSweep.of(FaultRule.on("@alloc")).run(() -> ColumnVector.fromLists(type, Arrays.asList("a", null)).close());
     } catch (SweepFailed failed) {
-      assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("a leak from .*NestedColumnVector.*"))
-          : failed;
+      assert failed.report().findings().stream()
+          .anyMatch(it -> it.cause().get().matches("a leak from .*NestedColumnVector.*")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");

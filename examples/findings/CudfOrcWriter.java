@@ -21,8 +21,8 @@ public final class CudfOrcWriter {
         }
       });
     } catch (SweepFailed failed) {
-      assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("a leak from .*make_orc_table_view.*"))
-          : failed;
+      assert failed.report().findings().stream()
+          .anyMatch(it -> it.cause().get().matches("a leak from .*make_orc_table_view.*")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");

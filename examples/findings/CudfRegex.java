@@ -15,8 +15,8 @@ public final class CudfRegex {
       FaultSweep.of(FaultRule.on("@copy").caller("*reprog_device::create*"))
           .run(() -> names.containsRe(new RegexProgram("[0-9]")).close());
     } catch (SweepFailed failed) {
-      assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("a leak from .*reprog_device.*"))
-          : failed;
+      assert failed.report().findings().stream()
+          .anyMatch(it -> it.cause().get().matches("a leak from .*reprog_device.*")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");

@@ -13,8 +13,8 @@ public final class RmmBufferCopy {
       FaultSweep.of(FaultRule.on("@copy").caller("rmm::device_buffer::*"))
           .run(() -> Scalar.fromString("abc").close());
     } catch (SweepFailed failed) {
-      assert failed.report().findings().stream().anyMatch(it -> it.cause().get().matches("a leak .*"))
-          : failed;
+      assert failed.report().findings().stream()
+          .anyMatch(it -> it.cause().get().matches("a leak .*")) : failed;
       return;
     }
     throw new AssertionError("nothing was found");
