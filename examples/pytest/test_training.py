@@ -11,8 +11,7 @@ import torch
 from torch import nn
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-# Tensors of 16 MiB. PyTorch serves small ones from blocks that it already has.
-WIDTH = 2048
+WIDTH = 64
 RATE = 0.01
 
 

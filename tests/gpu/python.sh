@@ -1,11 +1,9 @@
 #!/usr/bin/env bash
 # The Python package on PyTorch, CuPy, JAX and Numba, side by side. Name parts to run only those.
 set -u
-# shellcheck source=tests/gpu/side-by-side.bash
-. tests/gpu/side-by-side.bash
-export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 CUFAULTINJ_TEST_BACKEND=gpu OMP_NUM_THREADS=1
-export JAX_PLATFORMS=cuda XLA_PYTHON_CLIENT_ALLOCATOR=platform XLA_PYTHON_CLIENT_PREALLOCATE=false
-export CUFAULTINJ_REPORTS=$LOGS/python-reports
+# shellcheck source=tests/gpu/python-env.bash
+. tests/gpu/python-env.bash
+export CUFAULTINJ_TEST_BACKEND=gpu JAX_PLATFORMS=cuda CUFAULTINJ_REPORTS=$LOGS/python-reports
 
 pytest=(-m pytest -p no:cacheprovider -vs --tb=short --durations=3)
 run() {

@@ -29,7 +29,7 @@ def as_process(*options):
     return statistics.median(run["seconds"] for run in runs)
 
 
-def inside(calls):
+def inside(calls, **options):
     """Gives the whole time, and the time for each run with all that the sweep does around it."""
     import resnet
     import torch
@@ -43,7 +43,7 @@ def inside(calls):
         torch._foreach_copy_(tensors, saved)
 
     try:
-        report = cufaultinj.sweep(resnet.step, calls, setup=setup, max_exceptions=1)
+        report = cufaultinj.sweep(resnet.step, calls, setup=setup, max_exceptions=1, **options)
     except cufaultinj.SweepFailed as failure:
         report = failure.report
     whole = time.perf_counter() - runs[0]
@@ -51,7 +51,7 @@ def inside(calls):
     verdicts = dict(Counter(run.verdict for run in report.runs))
     places = json.loads(report.to_json())["places"]
     remark = f"{report.outcome}: {places} places, {len(runs)} runs, {verdicts}"
-    row(f"inside the process: all of {calls}", whole, "s", remark)
+    row(" ".join(["inside the process: all of", calls, *options]), whole, "s", remark)
     return whole, (runs[-1] - runs[4]) / (len(runs) - 5)
 
 
@@ -59,7 +59,7 @@ def main(parts):
     status = 0
     for part, how, options in [
         ("process", "as a process", []),
-        ("preload", "with --preload", ["--preload", "torch,torchvision,torch._dynamo"]),
+        ("preload", "with --preload", ["--preload", "torch,torch._dynamo"]),
     ]:
         try:
             if part in parts:
@@ -69,10 +69,11 @@ def main(parts):
             status = 1
     if "inside" in parts:
         # Launches come last, since they may end in a real GPU exception.
-        sweeps = [inside(calls) for calls in ("@alloc", "@copy", "@launch")]
+        sweeps = [inside(calls) for calls in ("@poolAlloc", "@copy", "@launch")]
         row("every allocation, copy and launch", sum(it[0] for it in sweeps), "s")
         row("a run inside the process, of one step", sweeps[0][1], "s")
     return status
 
 
-sys.exit(main(sys.argv[2:] or ["process", "preload", "inside"]))
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[2:] or ["process", "preload", "inside"]))

@@ -1,6 +1,5 @@
 """Sweeps that print their reports, to explain a failure."""
 
-import inspect
 from pathlib import Path
 
 import pytest
@@ -26,10 +25,20 @@ def finds(*arguments, **options):
     return failure.value.report.findings
 
 
-def assert_leaks_at(body, text):
-    """All that a sweep finds is a leak from the body's line that has this text."""
-    lines, first = inspect.getsourcelines(body)
-    (line,) = [number for number, line in enumerate(lines, first) if text in line]
-    for finding in finds(body, "@alloc"):
+def assert_leak_is_found(allocate, work, calls=None):
+    """Sweeps a body that keeps what `allocate` gives if `work` raises, and gives the leaks.
+
+    The sweep must find only leaks, and name the line of `allocate`, which must be a lambda.
+    """
+    pending, code = [], allocate.__code__
+
+    def body():
+        pending.append(allocate())
+        work()
+        pending.pop()
+
+    findings = finds(body, calls)
+    for finding in findings:
         assert finding.verdict == "leaked"
-        assert f"({Path(inspect.getfile(body)).name}:{line})" in finding.reason
+        assert f"({Path(code.co_filename).name}:{code.co_firstlineno})" in finding.reason
+    return [leak for finding in findings for leak in finding.leaks]

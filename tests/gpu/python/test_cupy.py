@@ -1,7 +1,7 @@
 import cupy
 import numpy
 import pytest
-from sweeps import MIB, assert_leaks_at, finds, passes
+from sweeps import MIB, assert_leak_is_found, finds, passes
 
 import cufaultinj
 
@@ -23,7 +23,7 @@ def test_a_correct_body_passes():
 
 def test_a_block_says_when_the_pool_is_in_the_way():
     doubled()
-    with pytest.raises(AssertionError, match="free_all_blocks"), cufaultinj.fault("@alloc"):
+    with pytest.raises(AssertionError, match="@poolAlloc"), cufaultinj.fault("@alloc"):
         doubled()
     cupy.get_default_memory_pool().free_all_blocks()
     with cufaultinj.fault("@alloc"), pytest.raises(cupy.cuda.memory.OutOfMemoryError):
@@ -31,14 +31,7 @@ def test_a_block_says_when_the_pool_is_in_the_way():
 
 
 def test_a_leak_is_found_at_its_line():
-    pending = []
-
-    def body():
-        pending.append(cupy.empty(16))
-        doubled()
-        pending.pop()
-
-    assert_leaks_at(body, "cupy.empty")
+    assert_leak_is_found(lambda: cupy.empty(16), doubled, "@alloc")
 
 
 def test_a_wrong_fallback_is_found():

@@ -1,7 +1,7 @@
 import numpy
 import pytest
 from numba import cuda
-from sweeps import MIB, assert_leaks_at, passes
+from sweeps import MIB, assert_leak_is_found, passes
 
 import cufaultinj
 
@@ -24,11 +24,4 @@ def test_a_block_fails_an_allocation():
 
 
 def test_a_leak_is_found_at_its_line():
-    pending = []
-
-    def body():
-        pending.append(cuda.device_array(16))
-        copied()
-        pending.pop()
-
-    assert_leaks_at(body, "device_array(16)")
+    assert_leak_is_found(lambda: cuda.device_array(16), copied, "@alloc")

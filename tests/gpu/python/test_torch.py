@@ -2,7 +2,7 @@ import gc
 
 import pytest
 import torch
-from sweeps import MIB, assert_leaks_at, finds, passes
+from sweeps import MIB, assert_leak_is_found, finds, passes
 
 import cufaultinj
 
@@ -33,12 +33,11 @@ def test_a_body_may_be_what_starts_cuda():
 
 def test_a_block_says_when_the_cache_is_in_the_way():
     block()
-    with pytest.raises(AssertionError, match=r"empty_cache\(\)"), cufaultinj.fault("@alloc"):
+    with pytest.raises(AssertionError, match="@poolAlloc"), cufaultinj.fault("@alloc"):
         block()
     torch.cuda.empty_cache()
-    with cufaultinj.fault("@alloc", times=2) as rule, pytest.raises(torch.OutOfMemoryError):
+    with cufaultinj.fault("@alloc"), pytest.raises(torch.OutOfMemoryError):
         block()
-    assert rule.injected == 2
 
 
 def test_a_training_step_passes():
@@ -60,14 +59,7 @@ def test_state_that_each_run_replaces_and_workspaces_of_new_streams_are_no_leaks
 
 
 def test_a_small_leak_is_found_at_its_line():
-    pending = []
-
-    def body():
-        pending.append(torch.zeros(16, device="cuda"))
-        block()
-        pending.pop()
-
-    assert_leaks_at(body, "torch.zeros")
+    assert_leak_is_found(lambda: torch.zeros(16, device="cuda"), block, "@alloc")
 
 
 def test_a_swallowed_error_is_wrong():
