@@ -1,9 +1,9 @@
 """Makes CUDA calls fail on purpose, to test what a program does next.
 
-    with cufaultinj.fault("@alloc", min_bytes="1MiB", times=1) as rule:
+    with cufaultinj.fault("@poolAlloc", min_bytes="1MiB", times=1) as rule:
         step()
 
-    report = cufaultinj.sweep(step, "@alloc")
+    report = cufaultinj.sweep(step)
 
 Bad input is a ValueError. A RuntimeError means that it cannot work in this process, and says why.
 
@@ -13,6 +13,7 @@ PYTEST_DONT_REWRITE: it may be imported before pytest starts.
 TYPE_CHECKING = False
 
 if TYPE_CHECKING:
+    from ._pool import should_fail
     from ._records import Count, Event, Status
     from ._report import SweepFailed, SweepReport, SweepRun
     from ._rules import (
@@ -41,7 +42,7 @@ else:
         from importlib import import_module
 
         if name in __all__:
-            for home in ("._records", "._rules", "._report", "._sweep"):
+            for home in ("._records", "._rules", "._report", "._sweep", "._pool"):
                 if found := vars(import_module(home, __name__)).get(name):
                     return globals().setdefault(name, found)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -73,6 +74,7 @@ __all__ = [
     "set_memory_limit",
     "set_rule",
     "set_seed",
+    "should_fail",
     "status",
     "sweep",
 ]

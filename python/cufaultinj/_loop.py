@@ -42,7 +42,7 @@ class Run:
     @contextmanager
     def armed(self) -> Iterator[None]:
         """Has the run's fault in force for a block, and raises the errors of its queued work."""
-        self._frameworks.empty_caches()
+        self._frameworks.release_memory()
         self._tell("arm")
         hook = threading.excepthook
         threading.excepthook = partial(self._thread_failed, hook)
@@ -51,7 +51,7 @@ class Run:
         finally:
             threading.excepthook = hook
             self._tell("disarm")
-        if error := self._frameworks.synchronize():
+        if error := step("synchronize")["error"]:
             raise RuntimeError(f"waiting for the GPU at the end of the run gave {error}")
 
     def fail(self, error: BaseException) -> None:
@@ -89,7 +89,6 @@ class Loop:
         self._trial = trial
         self._gauges = gauges or {}
         self._allow = allow
-        self._frameworks = Frameworks()
         self._pid = os.getpid()
         self._has_value = False
 
@@ -98,40 +97,36 @@ class Loop:
             tempfile.NamedTemporaryFile(prefix="cufaultinj-", dir=scratch) as file,
             ExitStack() as at_end,
         ):
-            arrays = file.name
-            at_end.callback(self._frameworks.close)
+            order = step("next")
+            frameworks = Frameworks(order.get("emptyCaches", False))
+            # This looks through all objects, so it must come before they are frozen.
+            frameworks.release_memory()
             at_end.callback(gc.unfreeze)
-            self._frameworks.empty_caches()
             # A collection ends each run. It is quick if it leaves out all that was there before
             # the sweep, and what the first run has imported.
             gc.freeze()
             is_first = True
-            while (order := step("next"))["do"] == "run":
-                self._make_run(Run(self._frameworks, arrays), order["learning"], order["limit"])
+            while order["do"] == "run":
+                self._make_run(frameworks, file.name, order["learning"], order["limit"])
                 if is_first:
                     gc.freeze()
-                is_first = False
+                is_first, order = False, step("next")
 
-    def _make_run(self, run: Run, learning: bool, limit: float | None) -> None:
-        alarm, before = Alarm(limit), {}
+    def _make_run(
+        self, frameworks: Frameworks, arrays: str, learning: bool, limit: float | None
+    ) -> None:
+        run, alarm, before = Run(frameworks, arrays), Alarm(limit), {}
         with self._catching(run), alarm:
             before = self._levels()
-            self._frameworks.rewind_generators()
+            frameworks.rewind_generators()
             self._trial(run)
         returned = self._outcome(run, learning)
         if not alarm.has_rung:
             with self._catching(run):
                 gc.collect()
-                self._frameworks.empty_caches()
+                frameworks.release_memory()
                 levels = self._levels().items()
-                returned |= self._frameworks.evidence(learning)
-                # The library allows for what clean runs add. A run that was cut short before it
-                # came to that must not have the allowance for a leak.
-                unfilled = self._frameworks.unfilled() if "thrown" in returned else {}
-                returned["gauges"] = {
-                    name: (before.get(name, now), now + unfilled.get(name, 0))
-                    for name, now in levels
-                }
+                returned["gauges"] = {name: (before.get(name, now), now) for name, now in levels}
             if run.error and "thrown" not in returned:
                 returned |= self._outcome(run, learning)
         step("record", returned=returned)
@@ -166,8 +161,7 @@ class Loop:
         return {"thrown": _thrown.describe(error, self._allow)}
 
     def _levels(self) -> dict[str, int]:
-        own = {name: operator.index(gauge()) for name, gauge in self._gauges.items()}
-        return self._frameworks.levels() | own
+        return {name: operator.index(gauge()) for name, gauge in self._gauges.items()}
 
 
 def _leave_fork(error: BaseException) -> None:

@@ -11,22 +11,22 @@ from typing import Any, SupportsIndex
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     """This copy passes its requests on, if the process has an earlier one."""
     try:
-        library = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libcufaultinj.so"))
+        loaded = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "libcufaultinj.so"))
     except OSError as error:
         raise RuntimeError(f"cannot load cufaultinj's library: {error}") from error
-    library.cufaultinj_call.argtypes = [ctypes.c_char_p]
-    library.cufaultinj_call.restype = ctypes.c_void_p
-    library.cufaultinj_free.argtypes = [ctypes.c_void_p]
-    library.cufaultinj_free.restype = None
+    loaded.cufaultinj_call.argtypes = [ctypes.c_char_p]
+    loaded.cufaultinj_call.restype = ctypes.c_void_p
+    loaded.cufaultinj_free.argtypes = [ctypes.c_void_p]
+    loaded.cufaultinj_free.restype = None
     # An injected library of an earlier release does not know this request.
     with suppress(ValueError):
         _send(
-            library, "setPackages", folders=[it for it in map(str, sys.path) if os.path.isabs(it)]
+            loaded, "setPackages", folders=[it for it in map(str, sys.path) if os.path.isabs(it)]
         )
-    return library
+    return loaded
 
 
 def _plain(value: object) -> object:
@@ -45,15 +45,15 @@ from_json = json.JSONDecoder().decode
 
 
 def request(op: str, /, **fields: object) -> Any:
-    return _send(_library(), op, **fields)
+    return _send(library(), op, **fields)
 
 
-def _send(library: ctypes.CDLL, op: str, /, **fields: object) -> Any:
-    text = library.cufaultinj_call(to_json({"op": op, **fields}).encode(errors="replace"))
+def _send(loaded: ctypes.CDLL, op: str, /, **fields: object) -> Any:
+    text = loaded.cufaultinj_call(to_json({"op": op, **fields}).encode(errors="replace"))
     try:
         reply = from_json(ctypes.string_at(text).decode())
     finally:
-        library.cufaultinj_free(text)
+        loaded.cufaultinj_free(text)
     if error := reply.get("error"):
         raise (ValueError if error["kind"] == "invalid" else RuntimeError)(error["message"])
     return reply["ok"]

@@ -1,12 +1,11 @@
 """Runs a test as always, and then sweeps it in a child if it is one to sweep."""
 
 import faulthandler
-import gc
 import os
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -43,7 +42,6 @@ class Sweeper:
         self._children = Children(_HINT)
         spawn(self._children, session)
         self._exceptions = 0
-        self._levels: dict[str, int] = {}
         self._has_failed_part = False
         # Why the running test is to be left alone, or what keeps it from being watched.
         self._excuse: str | Exception | None = None
@@ -88,21 +86,16 @@ class Sweeper:
 
     def _empty_caches(self) -> None:
         # A rule that a fixture has set would take these calls for the test's.
-        if not any(_allocators.started()) or request("rules"):
-            return
-        with closing(Frameworks()) as frameworks:
-            frameworks.empty_caches()
-            # With PyTorch imported, a collection takes longer than most tests.
-            if frameworks.levels() != self._levels:
-                gc.collect()
-                frameworks.empty_caches()
-                self._levels = frameworks.levels()
+        if _allocators.started() and not request("rules"):
+            Frameworks(empties_pools=True).release_memory()
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
         try:
-            self._empty_caches()
-            step("probe", rule=sweep_settings(self._config)["rule"])
+            rule = sweep_settings(self._config)["rule"]
+            if step("needsEmptyCaches", rule=rule):
+                self._empty_caches()
+            step("probe", rule=rule)
         except RuntimeError as refusal:
             self._excuse = refusal
         try:

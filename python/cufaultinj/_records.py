@@ -62,6 +62,8 @@ class Event(Record):
     bytes: int | None
     device: int | None
     path: str | None
+    pool: str | None
+    """The name that was given to `should_fail`."""
     stack: list[dict[str, Any]] | None
     flipped: list[int] | None
     element: int | None

@@ -137,17 +137,8 @@ def scope(label: str | None = None) -> Iterator[None]:
 
 
 def _close(scope: int) -> str | None:
-    in_force = request("rules")
     failure: str | None = request("closeScope", id=scope)
-    if not failure:
-        return None
-    hints = []
-    idle = [rule for rule in in_force if f"{to_json(rule['name'])} never fired" in failure]
-    if any(re.search("alloc|MemCreate", str(rule["call"]), re.IGNORECASE) for rule in idle):
-        from ._allocators import started
-
-        hints = [kind.hint for kind, _ in started() if kind.hint]
-    return " ".join([failure.replace("mayNotFire", "may_not_fire=True"), *hints])
+    return failure and failure.replace("mayNotFire", "may_not_fire=True")
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from ._report import SweepFailed, SweepReport
 from ._rules import Calls, spec, spelling
 from ._thrown import Allowed
 
-ALLOCATIONS = ("@alloc", "@hostAlloc")
+ALLOCATIONS = ("@alloc", "@hostAlloc", "@poolAlloc")
 _OPTIONS = (
     "name",
     "baseline",
@@ -43,7 +43,7 @@ def sweep(
 
     Raises SweepFailed unless the outcome is `passed`.
 
-    calls: as in a rule; by default, device and pinned allocations.
+    calls: as in a rule; by default, the allocations of the driver and of every pool.
     gauges: numbers that each run must bring back, by name.
     setup: makes fresh state for each run, without faults. The body gets it, unless it is None.
     allow: makes any other exception a finding.

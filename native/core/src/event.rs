@@ -47,6 +47,8 @@ pub struct Event {
     pub bytes: Option<u64>,
     pub device: Option<u32>,
     pub path: Option<String>,
+    /// The name that a program's own pool has given itself.
+    pub pool: Option<String>,
     /// The Python and Java frames of the call's place, nearest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stack: Vec<Frame>,

@@ -12,12 +12,14 @@ mod code;
 mod library;
 mod patch;
 mod room;
+mod search;
 mod threads;
 
 use std::{fmt, io};
 
 pub use call::{Call, Handler};
 pub use library::{Function, Library, follow_loader, guard_forks};
+pub use search::{Found, Search};
 
 /// Why nothing was changed.
 #[derive(Debug)]

@@ -12,6 +12,7 @@ use crate::Error;
 use crate::call::{Call, Handler, Hook};
 use crate::patch::{Target, install};
 use crate::room::Rooms;
+use crate::search::Searching;
 
 /// A kind of library, with the handler of all its hooks.
 pub struct Library {
@@ -38,18 +39,20 @@ struct Followed {
     copies: BTreeMap<usize, Vec<&'static Hook>>,
 }
 
-struct Hooks {
+pub(crate) struct Hooks {
     followed: Vec<Followed>,
-    rooms: Rooms,
+    pub searches: Vec<Searching>,
+    pub rooms: Rooms,
 }
 
 /// The loader waits for this under its own lock, so its holder must not open or search libraries.
 static HOOKS: Mutex<Hooks> = Mutex::new(Hooks {
     followed: Vec::new(),
+    searches: Vec::new(),
     rooms: Rooms::new(),
 });
 
-fn hooks() -> MutexGuard<'static, Hooks> {
+pub(crate) fn hooks() -> MutexGuard<'static, Hooks> {
     HOOKS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -77,7 +80,9 @@ impl Library {
     /// # Safety
     /// The functions must have the C calling convention, and suit the handler.
     pub unsafe fn hook(&'static self, functions: &[Function]) -> Result<Option<Vec<usize>>, Error> {
-        let Hooks { followed, rooms } = &mut *hooks();
+        let Hooks {
+            followed, rooms, ..
+        } = &mut *hooks();
         let index = followed.iter().position(|it| ptr::eq(it.library, self));
         let index = index.unwrap_or_else(|| {
             followed.push(Followed {
@@ -185,11 +190,15 @@ pub fn follow_loader(report: fn(Error)) -> Result<(), Error> {
 
 fn libraries_changed(_: &Call) -> Option<u64> {
     let catch_up = || {
-        let Hooks { followed, rooms } = &mut *hooks();
-        for followed in followed {
-            if let (Err(error), Some(report)) = (followed.catch_up(rooms, false), REPORT.get()) {
-                report(error);
-            }
+        let Hooks {
+            followed,
+            searches,
+            rooms,
+        } = &mut *hooks();
+        let mut results = Vec::from_iter(followed.iter_mut().map(|it| it.catch_up(rooms, false)));
+        results.extend(searches.iter_mut().map(|it| it.catch_up(rooms, false)));
+        if let Some(report) = REPORT.get() {
+            results.into_iter().filter_map(Result::err).for_each(report);
         }
     };
     let _ = keeping_errno(|| catch_unwind(catch_up));

@@ -1,7 +1,7 @@
 /* cufaultinj: set CUDA faults and read their counts from C, C++ or ctypes.
  *
- * Every function may be called from any thread, before or after CUDA has started. Each but the
- * sweep's returns UTF-8 JSON, which the caller releases with cufaultinj_free:
+ * Every function may be called from any thread, before or after CUDA has started. Those that
+ * return text return UTF-8 JSON, which the caller releases with cufaultinj_free:
  *
  *   {"ok": VALUE}
  *   {"error": {"kind": "invalid" or "state", "message": TEXT}}
@@ -12,6 +12,7 @@
 #ifndef CUFAULTINJ_H
 #define CUFAULTINJ_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -69,6 +70,11 @@ char *cufaultinj_call(const char *request);
 
 /* Releases a reply. NULL is allowed. */
 void cufaultinj_free(char *reply);
+
+/* For a memory pool of your own: call it before each allocation, and fail the allocation if it
+ * returns 1. Each call is a match of @poolAlloc. The name of the pool goes into events, and may be
+ * NULL. It needs no GPU. */
+int cufaultinj_should_fail(const char *pool, size_t bytes);
 
 /* One run of a sweep's body. */
 typedef struct cufaultinj_run cufaultinj_run;

@@ -55,12 +55,14 @@ fn watch_exit() {
 }
 
 impl Booking {
-    /// At the entry of a driver call that asks for `op`. Its `site` may be known.
+    /// At the entry of a driver call that asks for `op`. Its `site` may be known. What is made
+    /// for a pool's cache counts at no site, since the pool's blocks do.
     pub fn enter(
         plan: &Plan,
         call: &CudaCall,
         op: MemoryOp,
         site: Option<&'static SiteTally>,
+        is_cached: bool,
     ) -> Result<Self, PastLimit> {
         let MemoryOp::Make {
             kind,
@@ -90,7 +92,7 @@ impl Booking {
             ));
             return Err(PastLimit);
         }
-        let site = (plan.has_sites()).then(|| site.or_else(|| observe::site(call)));
+        let site = (plan.has_sites() && !is_cached).then(|| site.or_else(|| observe::site(call)));
         Ok(Self::Make {
             kind,
             name,
@@ -125,7 +127,7 @@ impl Booking {
         };
         match self {
             Self::Free(key, mut object) => {
-                if how == Release::Done && observe::is_collecting(call) {
+                if how == Release::Done && observe::is_collecting(call.facts) {
                     object.abandon();
                 }
                 inventory.settle(key, object, how);

@@ -17,6 +17,7 @@ functions! {
     Driver {
         cuDriverGetVersion(*mut i32);
         cuDeviceGetCount(*mut i32);
+        cuDeviceTotalMem_v2(*mut u64, i32);
         cuDeviceGetAttribute(*mut i32, u32, i32);
         cuDevicePrimaryCtxGetState(i32, *mut u32, *mut i32);
         cuDevicePrimaryCtxRetain(*mut Handle, i32);
@@ -146,6 +147,13 @@ impl Driver {
     pub fn device(&self) -> Result<u32, i32> {
         // SAFETY: `fetch` passes a valid pointer.
         fetch(|device| unsafe { (self.cuCtxGetDevice)(device) }).map(i32::cast_unsigned)
+    }
+
+    /// The size of the current device's memory.
+    pub fn total_memory(&self) -> Result<u64, i32> {
+        let device = self.device()?.cast_signed();
+        // SAFETY: `fetch` passes a valid pointer.
+        fetch(|bytes| unsafe { (self.cuDeviceTotalMem_v2)(bytes, device) })
     }
 
     pub fn has_primary_context(&self, device: i32) -> bool {

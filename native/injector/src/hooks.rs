@@ -42,7 +42,7 @@ pub fn note_first_use() {
     }
 }
 
-fn follow_loader() -> Result<(), hook::Error> {
+pub fn follow_loader() -> Result<(), hook::Error> {
     static FOLLOWS: AtomicBool = AtomicBool::new(false);
     if !FOLLOWS.load(Relaxed) {
         hook::follow_loader(|error| say(format_args!("a library is out of reach: {error}")))?;

@@ -1,6 +1,6 @@
 //! The injected library.
 //!
-//! A call flows from an interceptor (`cuda`, `cufile`, `library`) through the engine to a fault. Control
+//! A call flows from an interceptor (`cuda`, `cufile`, `library`, `pool`) through the engine to a fault. Control
 //! flows from an `entry` point through `control` to the engine.
 
 mod booking;
@@ -23,6 +23,7 @@ mod library;
 mod loader;
 mod observe;
 mod params;
+mod pool;
 mod process;
 mod sweep;
 mod thread;

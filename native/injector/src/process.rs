@@ -18,7 +18,7 @@ use cufaultinj_guest::say;
 
 use crate::instance::ENGINE;
 use crate::{
-    cuda, cufile, cupti, engine, faults, gpus, hooks, job, library, loader, observe, thread,
+    cuda, cufile, cupti, engine, faults, gpus, hooks, job, library, loader, observe, pool, thread,
 };
 
 /// Whether the config that the environment names has been loaded.
@@ -26,6 +26,8 @@ static STARTED: Mutex<bool> = Mutex::new(false);
 /// It has started at a library's call. Until CUDA starts too, the program may yet change its
 /// environment, as one does that counts the GPUs and then gives each worker its own.
 static IS_EARLY: AtomicBool = AtomicBool::new(false);
+/// Whether this process has called `cufaultinj_should_fail`.
+static HAS_POOL: AtomicBool = AtomicBool::new(false);
 /// Whether a job, a config or a caller of the API has had the chance to set something.
 pub static IS_USED: AtomicBool = AtomicBool::new(false);
 
@@ -86,6 +88,15 @@ pub fn start_with_cuda() {
     };
     if DONE_IN.load(Acquire) != pid {
         start_or_end(|| gpus::during_cu_init(once));
+    }
+}
+
+/// The program's own pool asks about an allocation, which takes the place of starting CUDA.
+#[inline]
+pub fn start_with_pool() {
+    if !HAS_POOL.load(Acquire) {
+        start_with_cuda();
+        HAS_POOL.store(true, Release);
     }
 }
 
@@ -177,6 +188,7 @@ impl Host for Process {
         }
         cufile::arm(plan)?;
         library::arm(plan)?;
+        pool::arm(plan)?;
         cuda::arm(plan)
     }
 
@@ -184,6 +196,7 @@ impl Host for Process {
         faults::hold::follow_rules();
         cufile::CUFILE.settle(plan);
         library::settle(plan);
+        pool::settle(plan);
         cuda::settle(plan);
         observe::backward::follow(!plan.watched().is_empty());
     }
@@ -229,6 +242,7 @@ extern "C" fn after_fork() {
 }
 
 extern "C" fn in_child() {
+    HAS_POOL.store(false, Relaxed);
     after_fork();
     thread::with(|thread| {
         thread.facts = Default::default();

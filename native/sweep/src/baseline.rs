@@ -7,6 +7,8 @@ use cufaultinj_stack::Frame;
 use crate::ending::Ending;
 use crate::report::{Report, Run, Target};
 use crate::site::{self, Owner};
+use crate::verdict::Verdict;
+use crate::{cause, plan};
 
 /// For each run, which of the places with the same `name` it has, from 1, and how many there are.
 /// They are counted in the order of their source, which threads do not change.
@@ -107,7 +109,28 @@ pub fn mark_known(runs: &mut [Run], baseline: &Report) {
         .flatten()
         .collect();
     let identities = identities(runs);
+    let at_driver = causes_at_driver(baseline);
     for (run, identity) in runs.iter_mut().zip(identities) {
-        run.known = identity.is_some_and(|both| both.iter().any(|it| known.contains(it)));
+        let has_moved = || {
+            let cause = run.cause.clone().unwrap_or_default();
+            is_at_pool(run) && at_driver.contains(&(run.verdict, cause))
+        };
+        run.known =
+            identity.is_some_and(|both| both.iter().any(|it| known.contains(it)) || has_moved());
     }
+}
+
+/// Whether the run has failed a pool's allocation, or has leaked from a pool.
+fn is_at_pool(run: &Run) -> bool {
+    plan::is_pool(&run.target.call) || run.leaks.iter().any(|leak| plan::is_pool(&leak.call))
+}
+
+/// The verdicts and causes of a baseline that knew no pools. A bug that it found at the driver has
+/// another call and stack when it is found at the pool, and keeps only these.
+fn causes_at_driver(baseline: &Report) -> HashSet<(Verdict, String)> {
+    let knows_pools = baseline.runs.iter().any(is_at_pool);
+    let findings = (baseline.runs.iter()).filter(|run| run.is_finding() && !knows_pools);
+    findings
+        .map(|run| (run.verdict, cause::cause(run)))
+        .collect()
 }

@@ -99,7 +99,7 @@ fn location(frame: &Frame) -> String {
         .into()
 }
 
-fn cause<'a>(run: &'a Run) -> String {
+pub fn cause<'a>(run: &'a Run) -> String {
     let stack = site::callers(&run.target.stack);
     let function = |frame: Option<&Frame>| match frame.filter(|it| it.function.is_some()) {
         // Many files have a `forward`, and a script's top level does many things.

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use cufaultinj_core::RuleSpec;
 use cufaultinj_core::observe::{Observe, Observed, Seen};
-use cufaultinj_stack::Frame;
 use serde::{Deserialize, Serialize};
 
 use crate::content::Content;
@@ -35,6 +34,8 @@ pub struct Trial {
     pub timeout: Option<f64>,
     /// Inside a test: the process that made the last run is gone or unfit, so start another.
     pub fresh: bool,
+    /// Inside a test: the frameworks' caches must be emptied, so that allocations reach the driver.
+    pub empty_caches: bool,
 }
 
 /// What a run did. Its default is a run that is still under way at the time limit.
@@ -58,8 +59,6 @@ pub struct Evidence {
     pub sanitizer: Option<String>,
     /// Inside a test: by how much each gauge has grown in this run.
     pub gauges: BTreeMap<String, i64>,
-    /// The stack that a gauge's growth comes from, where that is known.
-    pub origins: BTreeMap<String, Vec<Frame>>,
     /// Why the evidence is not whole, and what to do.
     pub lost: Option<String>,
     /// A process that used CUDA, and had to be stopped after the command had ended.
@@ -164,15 +163,17 @@ impl Evidence {
     /// Whether this run has freed what an earlier one was left holding. A test's own gauge cannot
     /// show that: it also falls when the set-up makes a new pool, or when Java's collector is late.
     pub fn gives_back(&self, leak: &Leak) -> bool {
-        let Some(gauge) = &leak.gauge else {
-            let mut sites = self.processes.iter().flat_map(|it| &it.given_back);
-            return sites.any(|(call, place, objects)| {
-                (call, &format!("{place:016x}")) == (&leak.call, &leak.place)
-                    && *objects >= leak.objects
-            });
-        };
-        self.origins.contains_key(gauge)
-            && (self.gauges.get(gauge)).is_some_and(|&it| it < 0 && it.unsigned_abs() >= leak.bytes)
+        let mut sites = self.processes.iter().flat_map(|it| &it.given_back);
+        sites.any(|(call, place, objects)| {
+            (call, &format!("{place:016x}")) == (&leak.call, &leak.place)
+                && *objects >= leak.objects
+        })
+    }
+
+    /// The gauges that this run has left higher, and by how much.
+    pub fn grown(&self) -> impl Iterator<Item = (&String, i64)> {
+        let gauges = self.gauges.iter().map(|(name, &growth)| (name, growth));
+        gauges.filter(|&(_, growth)| growth > 0)
     }
 
     pub fn is_on_cluster(&self) -> bool {

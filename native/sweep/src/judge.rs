@@ -5,6 +5,8 @@ use std::io;
 
 use cufaultinj_core::Fault;
 use cufaultinj_core::catalogue::codes::Code;
+use cufaultinj_core::catalogue::pools;
+use cufaultinj_core::observe::Seen;
 use cufaultinj_stack::Symbols;
 
 use crate::compare::{Difference, Expectation, Judgement, Tolerance};
@@ -12,7 +14,6 @@ use crate::ending::Ending;
 use crate::evidence::{Evidence, Part, Process};
 use crate::plan;
 use crate::report::{Comparison, Leak};
-use crate::site;
 use crate::verdict::Verdict;
 
 /// One try of one fault.
@@ -51,9 +52,7 @@ pub struct Judge {
     /// For each place that makes objects, whether a run has ended holding some.
     keeps: HashMap<(String, u64), bool>,
     /// The calls of frameworks' caches from which a run has ended holding some.
-    caches: HashSet<(String, &'static str)>,
-    /// What a clean run adds to a framework's own gauge, as a test does that fills a cache.
-    pub drifts: BTreeMap<String, i64>,
+    caches: HashSet<(String, usize)>,
 }
 
 fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
@@ -66,6 +65,13 @@ fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
     deaths
 }
 
+/// The call and the framework's cache that have made these objects of the driver, if a cache has.
+/// Which line made the cache grow says nothing of who holds the objects later.
+fn cache_of(seen: &Seen) -> Option<(String, usize)> {
+    let cache = pools::cache_in(&seen.stack).filter(|_| !plan::is_pool(&seen.call))?;
+    Some((seen.call.clone(), cache))
+}
+
 impl Judge {
     pub fn new(reference: &Evidence, tolerance: &Tolerance, in_test: bool) -> Judge {
         let checked = reference.check.is_some();
@@ -75,9 +81,6 @@ impl Judge {
             in_test,
             checked,
             expectation: Expectation::new(&reference.results, tolerance, any_order, checked),
-            drifts: (reference.gauges.clone().into_iter())
-                .filter(|(name, growth)| *growth > 0 && reference.origins.contains_key(name))
-                .collect(),
             ..Judge::default()
         };
         judge.learn_ending(reference);
@@ -108,8 +111,7 @@ impl Judge {
                 .keeps
                 .entry((seen.call.clone(), seen.place))
                 .or_default() |= seen.live > 0;
-            let cache = site::cache(&seen.stack).filter(|_| seen.live > 0);
-            self.caches.extend(cache.map(|it| (seen.call.clone(), it)));
+            self.caches.extend(cache_of(seen).filter(|_| seen.live > 0));
         }
     }
 
@@ -325,12 +327,6 @@ impl Judge {
         (!is_the_fault).then(|| format!("the program {ending}"))
     }
 
-    /// The gauges that this run has left higher than a clean one does, and by how much.
-    pub fn grown<'a>(&self, run: &'a Evidence) -> impl Iterator<Item = (&'a String, i64)> {
-        let beyond = |(name, growth)| (name, growth - self.drifts.get(name).unwrap_or(&0));
-        run.gauges.iter().map(beyond).filter(|(_, more)| *more > 0)
-    }
-
     fn leaks(&self, run: &Evidence, symbols: &mut Symbols) -> Vec<Leak> {
         // A worker that has failed and ended holds nothing any more.
         let lived_on = |process: &&Process| match process.ending {
@@ -347,10 +343,8 @@ impl Judge {
         for seen in sites.filter(|seen| seen.live > 0) {
             // Inside a test a repeat shows whether a place that clean runs lack is a cache.
             let keeps = self.keeps.get(&(seen.call.clone(), seen.place));
-            let cache = site::cache(&seen.stack).map(|it| (seen.call.clone(), it));
-            if keeps.copied().unwrap_or(!self.in_test)
-                || cache.is_some_and(|it| self.caches.contains(&it))
-            {
+            let is_cached = |cache| seen.live_bytes == 0 || self.caches.contains(&cache);
+            if keeps.copied().unwrap_or(!self.in_test) || cache_of(seen).is_some_and(is_cached) {
                 continue;
             }
             let leak = Leak {
@@ -362,6 +356,7 @@ impl Judge {
                 stack: plan::named(&seen.stack, symbols),
             };
             match leaks.iter_mut().find(|it| it.is_from_same_place(&leak)) {
+                _ if pools::is_workspace(&leak.stack) => {}
                 Some(it) => {
                     (it.objects, it.bytes) = (it.objects + leak.objects, it.bytes + leak.bytes)
                 }
@@ -369,10 +364,9 @@ impl Judge {
             }
         }
         leaks.sort_by_key(|leak| std::cmp::Reverse(leak.bytes));
-        leaks.extend(self.grown(run).map(|(name, growth)| Leak {
+        leaks.extend(run.grown().map(|(name, growth)| Leak {
             gauge: Some(crate::text::printable(name)),
             bytes: growth.unsigned_abs(),
-            stack: run.origins.get(name).cloned().unwrap_or_default().into(),
             ..Leak::default()
         }));
         leaks

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
+use cufaultinj_core::catalogue::codes::{self, Code};
 use serde_json::Value;
 
-/// Written `PLACE/NTH/BURST`.
+/// Written `PLACE/NTH/BURST`, or `PLACE/NTH/split`.
 #[derive(Clone, Debug)]
 pub struct Only {
     pub(crate) place: String,
     pub(crate) nth: u64,
     pub(crate) burst: u64,
+    pub(crate) split: bool,
 }
 
 impl Only {
@@ -20,13 +22,20 @@ impl Only {
             place: rule["place"].as_str().unwrap_or_default().to_owned(),
             nth: rule["skip"].as_u64().unwrap_or(0) + 1,
             burst: rule["burst"].as_u64().unwrap_or(1),
+            split: rule["code"]
+                .as_str()
+                .and_then(codes::by_name)
+                .is_some_and(Code::is_split),
         }
     }
 }
 
 impl fmt::Display for Only {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.place, self.nth, self.burst)
+        match self.split {
+            true => write!(f, "{}/{}/split", self.place, self.nth),
+            false => write!(f, "{}/{}/{}", self.place, self.nth, self.burst),
+        }
     }
 }
 
@@ -36,7 +45,10 @@ impl FromStr for Only {
     fn from_str(text: &str) -> Result<Only, String> {
         let read = || {
             let [place, nth, burst] = Vec::from_iter(text.split('/')).try_into().ok()?;
+            let split = burst == "split";
+            let burst = if split { "1" } else { burst };
             Some(Only {
+                split,
                 place: (place.len() == 16).then(|| place.to_owned())?,
                 nth: nth.parse::<u32>().ok().filter(|&nth| nth > 0)?.into(),
                 burst: (burst.parse().ok()).filter(|it| crate::plan::BURSTS.contains(it))?,

@@ -1,8 +1,9 @@
 //! Turns a template and the places of a clean run into rules.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::Arc;
 
+use cufaultinj_core::catalogue::codes::Code;
 use cufaultinj_core::catalogue::{self, Function, Group};
 use cufaultinj_core::observe::Seen;
 use cufaultinj_core::{Fault, RuleSpec};
@@ -19,9 +20,6 @@ const RULE_NAME: &str = "sweep";
 const MAX_NATIVE_FRAMES: usize = 48;
 /// Each is tried where the one before is absorbed.
 pub const BURSTS: [u64; 3] = [1, 4, 32];
-/// These try an allocation twice, so 4 in a row would also fail a handler's only retry, and leave it
-/// unchecked. There that burst is first tried at half its length.
-const TRY_TWICE: [&str; 2] = ["/libc10_cuda.so", "/numba/cuda/cudadrv/driver.py"];
 
 /// What to inject, and into which calls: a rule without triggers.
 #[derive(Clone, Debug)]
@@ -62,6 +60,19 @@ impl Template {
         self.returns_error() && calls.iter().all(|id| is_allocation(id.info()))
     }
 
+    /// Whether the template can match the function with this name.
+    pub fn names(&self, call: &str) -> bool {
+        let calls = self.0.check().unwrap_or_default();
+        catalogue::named(call).iter().any(|id| calls.contains(id))
+    }
+
+    /// Whether it fails the driver's allocations and not the pools', so that a warm pool hides them.
+    pub fn needs_empty_caches(&self) -> bool {
+        let calls = self.0.check().unwrap_or_default();
+        let has = |group| calls.iter().any(|id| id.info().group == Some(group));
+        (has(Group::Alloc) || has(Group::HostAlloc)) && !has(Group::POOL_ALLOC)
+    }
+
     fn returns_error(&self) -> bool {
         self.0.fault == Fault::Error && self.0.code.is_none_or(|code| !code.is_fatal())
     }
@@ -77,7 +88,8 @@ impl Template {
             .filter(|(key, _)| key != "except" && key != "mayNotFire");
         kept.for_each(|(key, value)| rule[key] = value);
         rule["call"] = place.function.name.into();
-        let default = place.function.default_code();
+        let split = place.split().filter(|_| aim.split);
+        let default = split.unwrap_or(place.function.default_code());
         if self.0.fault == Fault::Error && self.0.code.is_none() {
             rule["code"] = default.name().into();
             // No GPU gives such an error just once.
@@ -104,7 +116,12 @@ impl Template {
 }
 
 pub fn is_allocation(function: &Function) -> bool {
-    matches!(function.group, Some(Group::Alloc | Group::HostAlloc))
+    function.allocates_from_driver() || function.is_pool()
+}
+
+/// Whether the call with this name is an allocation from a pool.
+pub fn is_pool(call: &str) -> bool {
+    catalogue::named(call).iter().any(|id| id.info().is_pool())
 }
 
 /// One row of the report, in its order.
@@ -113,6 +130,8 @@ pub struct Aim {
     pub place: usize,
     pub nth: u64,
     pub burst: u64,
+    /// The run asks the RAPIDS Accelerator for a split, and not for a plain retry.
+    pub split: bool,
 }
 
 pub struct Place {
@@ -129,6 +148,10 @@ pub struct Place {
 }
 
 impl Place {
+    fn split(&self) -> Option<Code> {
+        self.function.codes().find(|code| code.is_split())
+    }
+
     pub fn untried(&self, why: &str) -> Untried {
         Untried {
             title: format!(
@@ -180,8 +203,6 @@ pub struct Plan {
     pub places: Vec<Place>,
     /// Those that only the runs before it reached.
     pub cold: Vec<Untried>,
-    /// The bursts whose half has been absorbed.
-    whole: BTreeSet<Aim>,
 }
 
 impl Plan {
@@ -190,7 +211,6 @@ impl Plan {
             template,
             places: Vec::new(),
             cold: Vec::new(),
-            whole: BTreeSet::new(),
         }
     }
 
@@ -235,24 +255,21 @@ impl Plan {
 
     /// The next run at this place, if this one's fault is absorbed.
     pub fn deeper(&self, aim: Aim) -> Option<Aim> {
-        let deepens =
-            self.template.returns_error() && is_allocation(self.places[aim.place].function);
+        let place = &self.places[aim.place];
+        // A retry block can absorb any number of failures, so its split takes the place of bursts.
+        let deepens = self.template.returns_error()
+            && is_allocation(place.function)
+            && place.split().is_none();
         let burst = BURSTS
             .into_iter()
             .find(|&burst| deepens && burst > aim.burst)?;
         Some(Aim { burst, ..aim })
     }
 
-    fn is_halved(&self, aim: Aim) -> bool {
-        let tries_twice = |frame: &Frame| TRY_TWICE.iter().any(|it| frame.module.ends_with(it));
-        aim.burst == BURSTS[1]
-            && !self.whole.contains(&aim)
-            && self.places[aim.place].stack.iter().any(tries_twice)
-    }
-
-    /// Gives a burst its whole length from now on. Returns whether it had less.
-    pub fn lengthen(&mut self, aim: Aim) -> bool {
-        self.is_halved(aim) && self.whole.insert(aim)
+    /// Whether the RAPIDS Accelerator is asked to split at this place, after its plain retry.
+    pub fn splits(&self, place: usize) -> bool {
+        let rule = self.template.rule();
+        rule.fault == Fault::Error && rule.code.is_none() && self.places[place].split().is_some()
     }
 
     /// Of all processes.
@@ -261,8 +278,7 @@ impl Plan {
     }
 
     fn rule(&self, aim: Aim) -> Value {
-        let burst = aim.burst / if self.is_halved(aim) { 2 } else { 1 };
-        (self.template).aim(&self.places[aim.place], Aim { burst, ..aim })
+        self.template.aim(&self.places[aim.place], aim)
     }
 
     pub fn spec(&self, aim: Aim) -> RuleSpec {

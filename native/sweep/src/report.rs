@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::sync::Arc;
 
+use cufaultinj_core::catalogue::codes::{self, Code};
 use cufaultinj_stack::Frame;
 use serde::{Deserialize, Serialize};
 
@@ -60,16 +61,26 @@ pub struct Target {
 }
 
 impl Target {
-    /// How many calls were to fail in a row, which may be half of `burst`.
-    pub fn in_a_row(&self) -> u64 {
-        self.rule["burst"].as_u64().unwrap_or(self.burst)
+    fn known_code(&self) -> Option<Code> {
+        codes::by_name(self.code.as_ref()?)
+    }
+
+    /// Whether the RAPIDS Accelerator was asked for a plain retry.
+    pub fn is_retry(&self) -> bool {
+        self.known_code().is_some_and(Code::is_retry)
+    }
+
+    /// Whether it was asked for a split.
+    pub fn is_split(&self) -> bool {
+        self.known_code().is_some_and(Code::is_split)
     }
 
     /// What sets this run apart from the first at its place.
-    pub fn depth(&self, in_a_row: u64) -> String {
+    pub fn depth(&self) -> String {
         let nth = (self.nth > 1).then(|| format!(", call {}", self.nth));
-        let burst = (self.burst > 1).then(|| format!(", {in_a_row} in a row"));
-        nth.into_iter().chain(burst).collect()
+        let burst = (self.burst > 1).then(|| format!(", {} in a row", self.burst));
+        let split = self.is_split().then(|| ", split".to_owned());
+        nth.into_iter().chain(burst).chain(split).collect()
     }
 
     pub fn title(&self) -> String {
@@ -77,7 +88,7 @@ impl Target {
             "{} in {}{}",
             self.call,
             site::describe(&self.stack, &self.place),
-            self.depth(self.in_a_row())
+            self.depth()
         )
     }
 
@@ -116,10 +127,7 @@ impl Leak {
         let from = format!("from {} in {site}", self.call);
         let objects = counted(self.objects, "object");
         match (&self.gauge, self.bytes) {
-            (Some(gauge), growth) if self.stack.is_empty() => {
-                format!("{growth} more on the gauge {gauge:?}")
-            }
-            (Some(gauge), growth) => format!("{growth} more on the gauge {gauge:?}, from {site}"),
+            (Some(gauge), growth) => format!("{growth} more on the gauge {gauge:?}"),
             (None, 0) => format!("{objects} {from}"),
             (None, bytes) => format!("{} in {objects} {from}", counted(bytes, "byte")),
         }

@@ -83,7 +83,7 @@ const PYTHON_FRAMEWORKS: [&str; 14] = [
     "tensorflow/",
     "numpy/",
 ];
-const JAVA_PLUMBING: [&str; 8] = [
+const JAVA_PLUMBING: [&str; 10] = [
     "java.",
     "jdk.",
     "sun.",
@@ -92,9 +92,13 @@ const JAVA_PLUMBING: [&str; 8] = [
     "org.scalatest.",
     "io.cufaultinj.testing.",
     "io.cufaultinj.scalatest.",
+    "io.cufaultinj.FaultInjector.",
+    "io.cufaultinj.internal.",
 ];
-const JAVA_LIBRARIES: [&str; 4] = [
+const JAVA_LIBRARIES: [&str; 6] = [
     "ai.rapids.cudf.",
+    "com.nvidia.spark.rapids.HostAlloc",
+    "com.nvidia.spark.rapids.jni.RmmSpark",
     "org.apache.spark.",
     "com.nvidia.spark.rapids.Arm",
     "com.nvidia.spark.rapids.RmmRapidsRetryIterator",
@@ -224,14 +228,6 @@ pub fn describe(stack: &[Frame], place: &str) -> String {
         Some(frame) => format!("{} ({})", frame.short_name(), file_name(&frame.location())),
         None => "an unknown place".to_owned(),
     }
-}
-
-/// The framework's cache that has made this call. Which line made it grow says nothing of who holds
-/// the memory later.
-pub fn cache(stack: &[Frame]) -> Option<&'static str> {
-    const CACHES: [&str; 2] = ["/libc10_cuda.so", "/cupy/cuda/memory."];
-    let is_in_stack = |cache: &&str| stack.iter().any(|frame| frame.module.contains(cache));
-    CACHES.into_iter().find(is_in_stack)
 }
 
 /// Whether lines of Python that could not be read lie behind these frames.

@@ -41,6 +41,16 @@ impl Code {
         found.map_or("", |(_, name)| name)
     }
 
+    /// Whether it asks the RAPIDS Accelerator to run a retry block again with the same input.
+    pub fn is_retry(self) -> bool {
+        matches!(self, Code::Of(Library::POOLS, 1001 | 1003))
+    }
+
+    /// Whether it asks the RAPIDS Accelerator to run a retry block again with its input split.
+    pub fn is_split(self) -> bool {
+        matches!(self, Code::Of(Library::POOLS, 1002 | 1004))
+    }
+
     /// Whether a real context is dead once it has given this error: the uncorrectable errors of
     /// hardware, and those after which `cuda.h` says that the process must be started again.
     pub fn is_fatal(self) -> bool {

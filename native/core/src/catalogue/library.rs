@@ -13,6 +13,7 @@ const TEXTS: &[&str] = &[
     include_str!("data/libraries/cublas.txt"),
     include_str!("data/libraries/cudnn.txt"),
     include_str!("data/libraries/nvml.txt"),
+    super::pools::TEXT,
 ];
 
 /// How many functions they have together.
@@ -88,6 +89,8 @@ impl Table {
                     table.types = types.collect();
                 }
                 "" | "#" | "headers" | "status" | "codes" | "first-code" | "for" => {}
+                // `pools` reads these, and the lines that are indented.
+                "cache" | "workspace" => {}
                 _ => panic!("a table has the unknown line {key:?}"),
             }
         }
@@ -112,6 +115,8 @@ impl Library {
     pub const CUFILE: Library = Library(0);
     /// Its faults outlast their calls.
     pub const NCCL: Library = Library(1);
+    /// The memory pools inside a process. Each of its functions stands for one pool.
+    pub const POOLS: Library = Library(TEXTS.len() as u8 - 1);
 
     pub fn all() -> impl Iterator<Item = Library> + Clone {
         (0..TEXTS.len() as u8).map(Library)
@@ -119,7 +124,7 @@ impl Library {
 
     pub fn with_soname(soname: &str) -> Option<Library> {
         let starts = |start| soname.starts_with(start);
-        Self::all().find(|library| library.table().sonames.split(' ').any(starts))
+        Self::all().find(|library| library.table().sonames.split_terminator(' ').any(starts))
     }
 
     #[inline]

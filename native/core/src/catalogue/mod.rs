@@ -10,6 +10,7 @@ pub mod extras;
 mod id;
 mod library;
 mod names;
+pub mod pools;
 pub mod row;
 mod runtime_rows;
 mod table;
@@ -42,10 +43,13 @@ pub enum Group {
 }
 
 impl Group {
+    pub const POOL_ALLOC: Group = Group::Of(Library::POOLS);
+
     /// Those that a sweep takes unless it is told otherwise.
-    pub const USUAL: [Group; 11] = [
+    pub const USUAL: [Group; 12] = [
         Group::Alloc,
         Group::HostAlloc,
+        Group::POOL_ALLOC,
         Group::Map,
         Group::Free,
         Group::Launch,
@@ -96,7 +100,8 @@ pub struct Function {
     pub needs_device: bool,
     /// A null stream means the calling thread's default stream, not the legacy one.
     pub per_thread: bool,
-    /// Plausible codes, the most plausible first. Those that a library lacks are errno values.
+    /// Plausible codes, the most plausible first. Those that a library lacks are errno values, and
+    /// those that the pools lack are CUDA's.
     pub errors: Vec<i32>,
     /// Where its parameters are.
     pub row: &'static Row,
@@ -110,6 +115,16 @@ impl Function {
 
     pub fn is_cuda(&self) -> bool {
         self.library.is_none()
+    }
+
+    #[inline]
+    pub fn is_pool(&self) -> bool {
+        self.library == Some(Library::POOLS)
+    }
+
+    /// Whether it asks the driver for device memory or pinned memory.
+    pub fn allocates_from_driver(&self) -> bool {
+        matches!(self.group, Some(Group::Alloc | Group::HostAlloc))
     }
 
     /// Whether it works on the thread's current device.
@@ -175,6 +190,7 @@ impl Function {
     pub fn can_return(&self, code: Code) -> bool {
         match code {
             Code::Errno(_) => self.is_transfer(),
+            code if self.is_pool() => self.codes().any(|own| own == code),
             code => self.returns_status && code.library() == self.library,
         }
     }
@@ -188,7 +204,10 @@ impl Function {
     pub fn code(&self, number: i32) -> Code {
         match self.library {
             None => Code::Cuda(number),
-            library => codes::by_number(library, number.into()).unwrap_or(Code::Errno(number)),
+            library => codes::by_number(library, number.into()).unwrap_or(match self.is_pool() {
+                true => Code::Cuda(number),
+                false => Code::Errno(number),
+            }),
         }
     }
 

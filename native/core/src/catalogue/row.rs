@@ -55,7 +55,7 @@ pub enum Size {
     Elements(Count),
     /// That of the call's output.
     Output,
-    /// The cuFile interceptor knows it.
+    /// The interceptor of cuFile or of the pools knows it.
     File,
 }
 
@@ -83,6 +83,8 @@ pub enum Kind {
     Graph,
     GraphExec,
     Pool,
+    /// A block that one of the process's own pools has handed out.
+    Block,
 }
 
 /// What a driver call does to the inventory.

@@ -22,6 +22,7 @@ const CUDA: Need = (Function::is_cuda, "CUDA calls");
 const DEVICE: Need = (Function::is_on_device, "calls that work on a device");
 const STREAM: Need = (Function::has_stream, "calls that use a stream");
 const GROUP: Need = (|f| f.group.is_some(), "calls in a group");
+const NO_POOL: Need = (|f| !f.is_pool(), "calls of CUDA and its libraries");
 const SIZE: Need = (Function::has_bytes, "calls that have a size");
 const ELEMENTS: Need = (
     Function::has_output,
@@ -65,9 +66,10 @@ impl RuleSpec {
             .collect()
     }
 
-    /// The libraries that `call` names.
+    /// The libraries that `call` names. The pools are not among them.
     pub fn libraries(&self) -> BTreeSet<Library> {
-        self.call.iter().filter_map(Pattern::library).collect()
+        let named = self.call.iter().filter_map(Pattern::library);
+        named.filter(|&library| library != Library::POOLS).collect()
     }
 
     /// Whether it must see this library's calls, to match them or to shield what is beneath.
@@ -255,7 +257,10 @@ impl RuleSpec {
                 |f| (f.is_cuda() && f.returns_status) || can_lose_its_link(f),
                 "CUDA calls with a status, NCCL's collectives and ncclCommGetAsyncError",
             )),
-            Fault::Stall => Some(STREAM),
+            Fault::Stall => Some((
+                |f| f.has_stream() && !f.is_pool(),
+                "calls of CUDA and its libraries that use a stream",
+            )),
             Fault::Corrupt => Some((
                 |f| f.is_linear_copy() || f.has_output(),
                 "linear copies, cuFile transfers, matrix products and collectives",
@@ -266,8 +271,9 @@ impl RuleSpec {
                 Some(CUDA)
             }
         };
-        let needs: [(&str, Option<Need>); 9] = [
+        let needs: [(&str, Option<Need>); 10] = [
             (&self.fault.to_string(), fault),
+            ("when", (self.when == When::After).then_some(NO_POOL)),
             ("value", self.value.map(|_| ELEMENTS)),
             ("burstAnywhere", self.burst_anywhere.then_some(GROUP)),
             (
@@ -314,7 +320,9 @@ fn read_in(code: Code, calls: &FnSet) -> Result<Code, String> {
     let Code::Number(number) = code else {
         return Ok(code);
     };
-    let mut libraries = calls.iter().map(|id| id.info().library);
+    // A pool takes CUDA's number for an out-of-memory, and its other codes go by name.
+    let numbered = |library: &Library| *library != Library::POOLS;
+    let mut libraries = calls.iter().map(|id| id.info().library.filter(numbered));
     let library = libraries.next().flatten();
     if let Some(other) = libraries.find(|&other| other != library) {
         let (one, other) = (owner(library), owner(other));
@@ -329,7 +337,10 @@ fn read_in(code: Code, calls: &FnSet) -> Result<Code, String> {
 
 fn able_to_return(code: Code, calls: &FnSet) -> Result<FnSet, String> {
     let (name, functions) = (code.name(), || calls.iter().map(|id| id.info()));
-    if let Some(other) = functions().find(|function| function.library != code.library()) {
+    let is_foreign = |function: &&Function| {
+        function.library != code.library() && !(function.is_pool() && code.library().is_none())
+    };
+    if let Some(other) = functions().find(is_foreign) {
         return Err(format!(
             "{} cannot return {name}, which is for {} calls",
             other.name,
@@ -341,7 +352,12 @@ fn able_to_return(code: Code, calls: &FnSet) -> Result<FnSet, String> {
         .map(|f| f.id)
         .collect();
     require(!able.is_empty(), || {
-        format!("only cuFile's reads and writes report {name}; use one of cuFile's own codes")
+        match functions().all(Function::is_pool) {
+            true => format!("none of these pools raises {name}; leave \"code\" out"),
+            false => format!(
+                "only cuFile's reads and writes report {name}; use one of cuFile's own codes"
+            ),
+        }
     })?;
     Ok(able)
 }

@@ -54,4 +54,9 @@ pub trait Call {
     fn path(&self) -> Option<&str> {
         None
     }
+
+    /// The name that a program's own pool has given itself.
+    fn pool(&self) -> Option<String> {
+        None
+    }
 }

@@ -27,7 +27,8 @@ impl Observing {
     pub fn books(&self, id: FnId) -> bool {
         let function = id.info();
         let can_tell = function.needs_device || function.errors.contains(&OUT_OF_MEMORY);
-        self.inventory && id.api() == Api::Driver && (can_tell || function.memory().is_some())
+        let of_driver = id.api() == Api::Driver && (can_tell || function.memory().is_some());
+        self.inventory && (of_driver || function.is_pool())
     }
 }
 

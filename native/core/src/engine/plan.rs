@@ -94,6 +94,7 @@ pub struct Plan {
     positions: Vec<u16>,
     watched: FnSet,
     foreseen: FnSet,
+    needs_driver: bool,
     needs_runtime: bool,
     real_exceptions: bool,
     kernel_filters: bool,
@@ -125,6 +126,7 @@ impl Plan {
             positions: Vec::new(),
             watched: FnSet::default(),
             foreseen: FnSet::default(),
+            needs_driver: false,
             needs_runtime: false,
             real_exceptions: false,
             kernel_filters: false,
@@ -188,6 +190,19 @@ impl Plan {
         plan.needs_runtime = !runtime.is_empty();
         plan.watched.extend(groups.into_iter().flat_map(beneath));
         plan.watched |= &amended;
+        let is_asked_for = |id: FnId| {
+            let slot = plan.slot(id);
+            id.api() != Api::Library && (slot.has_rules() || slot.observed)
+        };
+        plan.needs_driver = limited || may_stick || plan.watched.iter().any(is_asked_for);
+        // A pool that is to fail must get no memory from the driver.
+        if catalogue::pools::all().any(|pool| plan.slot(pool).has_rules()) {
+            (plan.watched).extend(
+                [Group::Alloc, Group::HostAlloc]
+                    .into_iter()
+                    .flat_map(beneath),
+            );
+        }
         plan.foreseen |= &plan.watched;
         for id in plan.watched.iter() {
             let before = previous.slot(id);
@@ -259,6 +274,12 @@ impl Plan {
         &self.foreseen
     }
 
+    /// Whether something that was asked for cannot work without the driver. A program's own pool
+    /// can be failed and swept without one.
+    pub fn needs_driver(&self) -> bool {
+        self.needs_driver
+    }
+
     /// Whether a runtime function is watched for more than amending its result.
     pub fn needs_runtime(&self) -> bool {
         self.needs_runtime
@@ -279,6 +300,11 @@ impl Plan {
         let mut rules = self.settings.armed_rules().map(|(rule, _)| rule);
         let rule = rules.find(|rule| rule.reach.calls.iter().all(|id| lost.contains(id)))?;
         Some(rule.name())
+    }
+
+    /// The name of an armed rule that matches at this function, if there is one.
+    pub fn rule_at(&self, function: FnId) -> Option<&str> {
+        Some(self.rule(*self.positions(function).first()?).name())
     }
 
     pub fn has_real_exceptions(&self) -> bool {

@@ -205,6 +205,7 @@ impl Shot {
             bytes: call.bytes(),
             device: call.device(),
             path: call.path().map(str::to_owned),
+            pool: call.pool(),
             stack: cufaultinj_stack::nearest_frames(),
             process,
             early,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::lock;
 use super::matches::Matches;
-use crate::catalogue::Library;
+use crate::catalogue::{Function, Library, pools};
 use crate::config::MAX_RULES;
 use crate::{Count, RuleSpec, Setting};
 
@@ -34,6 +34,8 @@ pub(super) struct Tally {
     /// What the environment has against the rule.
     pub why_not_here: Mutex<Option<&'static str>>,
     libraries: BTreeSet<Library>,
+    /// Whether the rule names only the driver's allocations, and whether it names only pools.
+    names_only: (bool, bool),
     pub is_copy: bool,
     pub is_anothers: AtomicBool,
     pub is_sweeps: bool,
@@ -60,6 +62,10 @@ impl Tally {
         let Setting {
             count, text, hint, ..
         } = Setting::of(spec);
+        let names_only = |is_it: fn(&Function) -> bool| {
+            let mut named = spec.call.iter().flat_map(|it| it.functions().iter());
+            named.all(|id| is_it(id.info()))
+        };
         Self {
             name: count.name,
             id,
@@ -69,17 +75,37 @@ impl Tally {
             text,
             hint,
             libraries: spec.libraries(),
+            names_only: (
+                names_only(Function::allocates_from_driver),
+                names_only(Function::is_pool),
+            ),
             pid: std::process::id(),
             ..Self::default()
         }
     }
 
+    /// Why a rule on allocations may have met none, where the loaded pools can explain that.
+    fn hint_about_pools(&self) -> Option<&'static str> {
+        let is_idle = self.hint.is_empty() && self.matched.total() == 0;
+        match self.names_only {
+            (true, _) if is_idle && pools::is_any_loaded() => Some(
+                ": a pool may have served the allocations without the driver, so name @poolAlloc",
+            ),
+            (_, true) if is_idle && !pools::is_any_loaded() => {
+                Some(": no pool that cufaultinj knows was loaded")
+            }
+            _ => None,
+        }
+    }
+
     pub fn setting(&self) -> Setting {
         let absent = self.libraries.iter().filter(|library| library.is_absent());
+        let why_not_here = *lock(&self.why_not_here);
+        let hint = why_not_here.or_else(|| self.hint_about_pools());
         Setting {
             count: self.read(),
             text: self.text,
-            hint: lock(&self.why_not_here).map_or(self.hint.clone(), Cow::from),
+            hint: hint.map_or(self.hint.clone(), Cow::from),
             absent: absent.map(|library| library.table().name.into()).collect(),
             is_copy: self.is_copy,
             is_anothers: self.is_anothers.load(Relaxed),

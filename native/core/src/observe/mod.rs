@@ -53,6 +53,12 @@ pub struct Observed {
     pub exception: Option<i32>,
     /// Whether memory really ran out.
     pub shortage: bool,
+    /// How many allocations the pools have served without asking the driver.
+    #[serde(default)]
+    pub served: u64,
+    /// The names of the pools that are loaded and cannot be hooked.
+    #[serde(default)]
+    pub out_of_reach: Vec<String>,
     /// Why this record is not whole.
     pub lost: Option<String>,
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::UNIX_EPOCH;
 
 use super::{Observed, Seen};
+use crate::catalogue::pools;
 
 /// The counters of one site.
 #[derive(Default)]
@@ -72,12 +73,16 @@ impl SiteTally {
     }
 }
 
-/// The failures that the driver has reported of its own accord.
+/// What a process as a whole has met: failures that the driver has reported of its own accord, and
+/// allocations that a rule cannot get at.
 #[derive(Default)]
 #[repr(C)]
 pub struct Troubles {
     exception: AtomicU64,
     shortage: AtomicU64,
+    served: AtomicU64,
+    /// The pools that cannot be hooked, by [`pools::bit`].
+    out_of_reach: AtomicU64,
 }
 
 impl Troubles {
@@ -89,11 +94,21 @@ impl Troubles {
         self.shortage.store(1, Relaxed);
     }
 
-    pub(super) fn from_words(words: [u64; 2]) -> Self {
-        let [exception, shortage] = words.map(AtomicU64::new);
+    pub fn served(&self) {
+        self.served.fetch_add(1, Relaxed);
+    }
+
+    pub fn out_of_reach(&self, pools: u64) {
+        self.out_of_reach.fetch_or(pools, Relaxed);
+    }
+
+    pub(super) fn from_words(words: [u64; 4]) -> Self {
+        let [exception, shortage, served, out_of_reach] = words.map(AtomicU64::new);
         Self {
             exception,
             shortage,
+            served,
+            out_of_reach,
         }
     }
 
@@ -102,6 +117,10 @@ impl Troubles {
         Observed {
             exception: Some(take(&self.exception) as i32).filter(|&code| code != 0),
             shortage: take(&self.shortage) != 0,
+            served: take(&self.served),
+            out_of_reach: pools::with_bits(self.out_of_reach.load(Relaxed))
+                .map(|pool| pool.info().name.to_owned())
+                .collect(),
             ..Observed::default()
         }
     }

@@ -73,6 +73,9 @@ fn decide(
     if call.lacks_context() {
         return Hit::default();
     }
+    if calls.pool.starving.is_some() && calls.pool.starves_driver(function.info().group) {
+        return failing(Some(OUT_OF_MEMORY));
+    }
     let does_the_work = |above: &RuntimeCall| above.is_done_by(function);
     // After some codes the runtime tries again, which must not undo the fault.
     if let Some(above) = &calls.runtime
@@ -124,7 +127,10 @@ fn begin(
             matches!(op, MemoryOp::Make { .. }) && (hit.code.is_some() || call.lacks_context())
         };
         let op = call.params.memory().filter(|op| !is_in_vain(op));
-        let booking = op.map(|op| Booking::enter(plan, call, op, site));
+        let booking = op.map(|op| {
+            let is_cached = matches!(op, MemoryOp::Make { .. }) && calls.pool.asks_driver();
+            Booking::enter(plan, call, op, site, is_cached)
+        });
         let booking = booking.unwrap_or(Ok(Booking::Nothing));
         let booking = booking.inspect_err(|PastLimit| hit.code = Some(OUT_OF_MEMORY));
         Some((booking.ok()?, Arc::clone(plan)))

@@ -32,11 +32,15 @@ pub static DRIVER: Hooked = Hooked::new(
 /// Intercepts the calls that `plan` watches, or says why they cannot be reached.
 pub fn arm(plan: &Plan) -> Result<(), Error> {
     if plan.foreseen().iter().any(|id| id.api() == Api::Driver) {
-        let driver = driver()?;
-        if plan.has_kernel_filters() && !driver.names_kernels() {
-            return Err(Error::State(
-                "\"kernel\" needs a driver for CUDA 12.3 or later, which can name kernels".into(),
-            ));
+        match driver() {
+            Err(error) if plan.needs_driver() => return Err(error),
+            Ok(driver) if plan.has_kernel_filters() && !driver.names_kernels() => {
+                return Err(Error::State(
+                    "\"kernel\" needs a driver for CUDA 12.3 or later, which can name kernels"
+                        .into(),
+                ));
+            }
+            _ => {}
         }
     }
     DRIVER.arm(plan)?;
@@ -49,7 +53,7 @@ pub fn arm(plan: &Plan) -> Result<(), Error> {
 /// Lets go of what `plan` does not watch, as far as is safe.
 pub fn settle(plan: &Plan) {
     // A faulted runtime call may have yet to come to the driver call that does its work.
-    if subscription::settle(plan) {
+    if subscription::settle(plan) && !crate::pool::is_any_failing() {
         DRIVER.settle(plan);
     }
 }

@@ -71,6 +71,13 @@ extern "C" fn cufaultinj_set_seed(seed: u64) -> *mut c_char {
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn cufaultinj_should_fail(pool: *const c_char, bytes: usize) -> i32 {
+    // SAFETY: the header asks for null or a C string.
+    let name = (!pool.is_null()).then(|| unsafe { CStr::from_ptr(pool) });
+    super::should_fail(name, bytes).into()
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn cufaultinj_call(request: *const c_char) -> *mut c_char {
     let request = if request.is_null() {
         c""

@@ -11,13 +11,15 @@ mod java;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::LazyLock;
 
-use crate::control;
 use crate::loader::{Shared, library_at, this_library};
+use crate::{control, pool};
 
 /// The entry points of the first copy in the process.
 struct FirstCopy {
     call: unsafe extern "C" fn(*const c_char) -> *mut c_char,
     initialize: extern "C" fn() -> i32,
+    /// A copy of release 0.2 lacks it, and has no rule on pools either.
+    should_fail: Option<unsafe extern "C" fn(*const c_char, usize) -> i32>,
 }
 
 /// `None` in the first copy itself.
@@ -28,6 +30,7 @@ static FIRST_COPY: LazyLock<Option<FirstCopy>> = LazyLock::new(|| {
         FirstCopy {
             call: library.function("cufaultinj_call").ok()?,
             initialize: library.function("InitializeInjection").ok()?,
+            should_fail: library.function("cufaultinj_should_fail").ok(),
         }
     };
     (library_at(first.call as *const c_void)?.0 != this_library().0).then_some(first)
@@ -48,4 +51,14 @@ fn dispatch(request: &[u8]) -> Vec<u8> {
         libc::free(reply.cast());
         text
     }
+}
+
+#[inline]
+fn should_fail(name: Option<&CStr>, bytes: usize) -> bool {
+    let Some(first) = &*FIRST_COPY else {
+        return pool::own::should_fail(name, bytes as u64);
+    };
+    let name = name.map_or(std::ptr::null(), CStr::as_ptr);
+    // SAFETY: the function takes null or a C string.
+    (first.should_fail).is_some_and(|ask| unsafe { ask(name, bytes) } != 0)
 }

@@ -31,7 +31,7 @@ static LIBRARIES: Hooked = Hooked::new(
 );
 
 fn is_ours(library: Library) -> bool {
-    library != Library::CUFILE && library != Library::NCCL
+    ![Library::CUFILE, Library::NCCL, Library::POOLS].contains(&library)
 }
 
 fn find(image: &Image, is_wanted: fn(Library) -> bool) -> Option<Listing> {

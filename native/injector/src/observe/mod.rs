@@ -7,13 +7,13 @@ mod sites;
 use std::collections::HashSet;
 use std::hash::BuildHasher;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, OnceLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use cufaultinj_core::catalogue::FnSet;
 use cufaultinj_core::catalogue::codes::Code;
-use cufaultinj_core::engine::{OUT_OF_MEMORY, Thread as _};
-use cufaultinj_core::observe::{Observe, Observed, Seen, SiteTally, file};
+use cufaultinj_core::catalogue::{FnId, FnSet, pools};
+use cufaultinj_core::engine::{OUT_OF_MEMORY, Thread};
+use cufaultinj_core::observe::{Observe, Observed, Seen, SiteTally, Troubles, file};
 use cufaultinj_core::{Call, Error};
 use cufaultinj_stack::{Caller, Frame, Stack};
 use rustc_hash::FxBuildHasher;
@@ -27,6 +27,9 @@ static BY_STACK: AtomicBool = AtomicBool::new(false);
 static STARTED: AtomicBool = AtomicBool::new(false);
 /// The real GPU exceptions that we have raised or are raising.
 static RAISED: AtomicUsize = AtomicUsize::new(0);
+
+/// The pools that are loaded and cannot be hooked, by `pools::bit`.
+static OUT_OF_REACH: AtomicU64 = AtomicU64::new(0);
 
 static ON_EXCEPTION: OnceLock<fn(i32)> = OnceLock::new();
 
@@ -47,6 +50,7 @@ pub fn for_job(observe: &Observe, folder: &Path, number: usize) -> Result<(), Er
         *sites_mut() = created;
     }
     BY_STACK.store(observe.by_stack, Relaxed);
+    record_out_of_reach();
     engine().observe(observe, FnSet::default())
 }
 
@@ -71,6 +75,7 @@ fn start_with(observe: &Observe, also_watched: FnSet) -> Result<(), Error> {
                 .into(),
         ));
     }
+    record_out_of_reach();
     engine().observe(observe, also_watched)?;
     BY_STACK.store(observe.by_stack, Relaxed);
     STARTED.store(true, Relaxed);
@@ -170,10 +175,33 @@ fn add(call: &impl Call, key: Key, stack: Option<&Stack>) -> Option<&'static Sit
     None
 }
 
+fn troubles() -> Option<&'static Troubles> {
+    sites().as_ref().map(|sites| sites.troubles)
+}
+
+/// A pool has served an allocation without asking the driver.
+pub fn note_served() {
+    troubles().inspect(|troubles| troubles.served());
+}
+
+/// A pool is loaded and cannot be hooked.
+pub fn note_out_of_reach(pool: FnId) {
+    OUT_OF_REACH.fetch_or(pools::bit(pool), SeqCst);
+    record_out_of_reach();
+}
+
+pub fn pools_out_of_reach() -> u64 {
+    OUT_OF_REACH.load(SeqCst)
+}
+
+fn record_out_of_reach() {
+    troubles().inspect(|troubles| troubles.out_of_reach(pools_out_of_reach()));
+}
+
 /// Notes a failure that the driver itself has reported.
 #[cold]
 pub fn note_failure(status: i32) {
-    let Some(troubles) = sites().as_ref().map(|sites| sites.troubles) else {
+    let Some(troubles) = troubles() else {
         return;
     };
     if status == OUT_OF_MEMORY {
@@ -189,10 +217,10 @@ pub fn on_exception(tell: fn(i32)) {
     ON_EXCEPTION.get_or_init(|| tell);
 }
 
-/// Whether a sweep inside the process is under way, and Java's garbage collector makes this call:
+/// Whether a sweep inside the process is under way, and Java's garbage collector runs on this thread:
 /// through a finalizer, a `Cleaner` or cuDF's own. The RAPIDS Accelerator means its broadcasts to
 /// go that way.
-pub fn is_collecting(call: &impl Call) -> bool {
+pub fn is_collecting(thread: &impl Thread) -> bool {
     const THREADS: [&str; 5] = [
         "Finalizer",
         "Secondary finalizer",
@@ -203,7 +231,7 @@ pub fn is_collecting(call: &impl Call) -> bool {
     static BROADCAST: LazyLock<Caller> =
         LazyLock::new(|| Caller::new("org.apache.spark.sql.rapids.execution.Serialize*.finalize"));
     STARTED.load(Relaxed) && {
-        let thread = call.thread().name();
+        let thread = thread.name();
         THREADS.iter().any(|name| thread.text().starts_with(name))
             && !BROADCAST.matches(&Stack::capture())
     }

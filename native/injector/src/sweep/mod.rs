@@ -43,6 +43,10 @@ pub enum Request {
     NeedsIsolation {
         rule: Option<Value>,
     },
+    /// Says whether a sweep of this template needs the frameworks' caches emptied.
+    NeedsEmptyCaches {
+        rule: Option<Value>,
+    },
     /// Starts to watch for the calls of a template. `Probed` stops, and says whether one came.
     Probe {
         rule: Option<Value>,
@@ -112,7 +116,12 @@ pub enum Request {
 #[serde(tag = "do", rename_all = "camelCase")]
 enum Next {
     /// `learning`: it is one of the first clean runs. The limit is in seconds.
-    Run { learning: bool, limit: Option<f64> },
+    #[serde(rename_all = "camelCase")]
+    Run {
+        learning: bool,
+        limit: Option<f64>,
+        empty_caches: bool,
+    },
     /// Kill the child if there is one, and start another.
     Start,
     /// Ask again.
@@ -126,6 +135,7 @@ impl Next {
         Next::Run {
             learning: runner::is_learning(trial),
             limit: trial.timeout,
+            empty_caches: trial.empty_caches,
         }
     }
 }
@@ -150,6 +160,7 @@ pub fn handle(request: Request) -> Result<Value, Error> {
             let is_mild = settings::template(rule)?.fails_only_allocations();
             json!(!is_mild && !crate::engine().drives_cluster())
         }
+        (R::NeedsEmptyCaches { rule }, _) => json!(settings::template(rule)?.needs_empty_caches()),
         (R::Begin { .. } | R::Serve | R::Probe { .. }, Some(_)) => {
             return Err(Error::State(
                 "a sweep cannot start while another is under way: each would take the other's \

@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cufaultinj_core::Error;
+use cufaultinj_core::catalogue::pools;
 use cufaultinj_core::observe::Observe;
 use cufaultinj_sweep::Template;
 
 use super::runner;
-use crate::engine;
+use crate::{engine, observe};
 
 /// How many rules had been set when the latest probe started, unless a sweep has begun since.
 static RULES_BEFORE: AtomicU64 = AtomicU64::new(0);
@@ -20,11 +21,14 @@ pub fn start(template: &Template) -> Result<(), Error> {
     })
 }
 
-/// Whether one of the template's calls has come. False if a sweep has come in between.
+/// Whether one of the template's calls has come, or may have come unseen from a pool that is out of
+/// reach. False if a sweep has come in between.
 pub fn stop() -> Result<bool, Error> {
     let processes = runner::observed(|_, _| false).unwrap_or_default();
     let mut sites = processes.iter().flat_map(|it| &it.observed.sites);
-    runner::stop().map(|()| sites.any(|seen| seen.calls > 0))
+    let (plan, unseen) = (engine().plan(), observe::pools_out_of_reach());
+    let is_blind = pools::with_bits(unseen).any(|pool| plan.slot(pool).observed);
+    runner::stop().map(|()| is_blind || sites.any(|seen| seen.calls > 0))
 }
 
 pub fn note_sweep() {

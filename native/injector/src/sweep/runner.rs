@@ -9,7 +9,6 @@ use std::time::Instant;
 use cufaultinj_core::Error;
 use cufaultinj_core::engine::SweepRule;
 use cufaultinj_core::observe::{Observe, Seen};
-use cufaultinj_stack::Frame;
 use cufaultinj_sweep::content::Content;
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::{Part, Process, SEED, Source, Thrown};
@@ -30,9 +29,6 @@ pub struct Returned {
     arrays: Option<PathBuf>,
     /// Each gauge before the run and after it.
     gauges: BTreeMap<String, (i64, i64)>,
-    origins: BTreeMap<String, Vec<Frame>>,
-    /// Parts of the paths of libraries that keep what they make. A gauge answers for that.
-    pools: Vec<String>,
     /// For the report.
     pub note: Option<String>,
     /// Why this body cannot be swept.
@@ -56,7 +52,6 @@ impl Ran {
             value,
             arrays,
             gauges,
-            origins,
             ..
         } = self.returned;
         let part = |name: &str, source, content| Part {
@@ -93,7 +88,6 @@ impl Ran {
                 format!("a value was lost: {error}. Set TMPDIR to a folder with room")
             }),
             results: kept.into_iter().flatten().collect(),
-            origins,
             gauges: gauges.into_iter().map(growth).collect(),
             ..Evidence::default()
         }
@@ -293,9 +287,7 @@ impl Runner {
             );
         }
         let mut processes = self.growth(run.rule.is_some())?;
-        let is_pool = |frame: &Frame| returned.pools.iter().any(|it| frame.module.contains(it));
         for process in &mut processes {
-            (process.observed.sites).retain(|seen| !seen.stack.iter().any(is_pool));
             // A reset of the device takes what has leaked, too.
             if lost_with_contexts() != run.lost_before {
                 process.given_back.clear();
@@ -317,6 +309,7 @@ impl Runner {
             process.hit = injected > 0 && id == last_hit.as_ref();
             for body in run.so_far.iter().filter(|it| it.pid == process.pid) {
                 process.observed.shortage |= body.observed.shortage;
+                process.observed.served = body.observed.served;
                 process.observed.exception = body.observed.exception.or(process.observed.exception);
                 let places = body.observed.sites.iter().map(|seen| Seen {
                     live: 0,

@@ -57,7 +57,7 @@ pub struct Errand {
 }
 
 pub fn template(rule: Option<Value>) -> Result<Template, Error> {
-    let rule = rule.unwrap_or_else(|| json!({"call": ["@alloc", "@hostAlloc"]}));
+    let rule = rule.unwrap_or_else(|| json!({"call": ["@alloc", "@hostAlloc", "@poolAlloc"]}));
     Template::new(RuleSpec::parse(&rule.to_string())?).map_err(Error::Invalid)
 }
 

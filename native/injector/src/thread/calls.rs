@@ -5,6 +5,7 @@ use std::any::Any;
 use cufaultinj_core::Shot;
 use cufaultinj_core::catalogue::FnId;
 
+use super::pool::PoolState;
 use crate::last_error::LastErrors;
 
 #[derive(Default)]
@@ -16,6 +17,7 @@ pub struct Calls {
     pub last_errors: LastErrors,
     /// A code that was returned past the runtime, which has therefore not set its last error.
     pub unrecorded: Option<i32>,
+    pub pool: PoolState,
 }
 
 pub struct RuntimeCall {

@@ -4,6 +4,7 @@ mod calls;
 mod cancel;
 mod kernels;
 mod name;
+mod pool;
 mod spark;
 
 use std::cell::{Cell, OnceCell, RefCell};
@@ -21,6 +22,7 @@ pub use self::calls::{Calls, Hit, RuntimeCall};
 pub use self::cancel::NoCancel;
 use self::kernels::KernelNames;
 use self::name::ThreadName;
+pub use self::pool::Allocation;
 pub use self::spark::find_spark;
 
 pub struct Thread {

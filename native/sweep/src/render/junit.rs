@@ -20,8 +20,8 @@ fn names(runs: &[Run]) -> impl Iterator<Item = String> {
         format!("{} in {function}", target.call)
     });
     (numbered.into_iter().zip(runs)).map(|((name, number, _), run)| match number {
-        1 => format!("{name}{}", run.target.depth(run.target.burst)),
-        _ => format!("{name} #{number}{}", run.target.depth(run.target.burst)),
+        1 => format!("{name}{}", run.target.depth()),
+        _ => format!("{name} #{number}{}", run.target.depth()),
     })
 }
 

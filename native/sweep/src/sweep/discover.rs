@@ -55,6 +55,7 @@ impl Sweep {
         if let Some(only) = &self.only {
             self.plan.places.retain(|place| place.id == only.place);
         }
+        self.note_served(&run);
         self.error = self.why_not_to_sweep(&run);
         if self.error.is_none() {
             self.plan_rows();
@@ -74,7 +75,7 @@ impl Sweep {
         let runs: u64 = (0..self.plan.places.len())
             .map(|place| self.runs_at(place))
             .sum();
-        if let Some((name, growth)) = self.judge.grown(warm).next() {
+        if let Some((name, growth)) = warm.grown().next() {
             Some(format!(
                 "the gauge {name:?} grows by {growth} in a run without any fault"
             ))
@@ -144,8 +145,21 @@ impl Sweep {
     fn plan_rows(&mut self) {
         for place in 0..self.plan.places.len() {
             for nth in 1..=self.runs_at(place) {
-                let (nth, burst) = (self.only.as_ref()).map_or((nth, 1), |it| (it.nth, it.burst));
-                self.add_row(Aim { place, nth, burst });
+                let splits = self.plan.splits(place);
+                let (nth, burst, split) = match &self.only {
+                    Some(only) => (only.nth, only.burst, only.split && splits),
+                    None => (nth, 1, false),
+                };
+                let aim = Aim {
+                    place,
+                    nth,
+                    burst,
+                    split,
+                };
+                self.add_row(aim);
+                if splits && self.only.is_none() {
+                    self.add_row(Aim { split: true, ..aim });
+                }
             }
         }
         self.say(format!(
@@ -206,11 +220,14 @@ impl Sweep {
             let (nth, burst) = (run.target.nth, run.target.burst);
             if let Some(&place) = places.get(&(run.target.call.as_str(), run.target.place.clone()))
             {
-                let aim = Aim { place, nth, burst };
-                if run.target.in_a_row() == burst {
-                    self.plan.lengthen(aim);
-                }
-                self.add_row(aim).resume(run);
+                let split = run.target.is_split() && self.plan.splits(place);
+                self.add_row(Aim {
+                    place,
+                    nth,
+                    burst,
+                    split,
+                })
+                .resume(run);
             }
         }
         self.done = self

@@ -1,6 +1,7 @@
 //! A sweep from its first clean run to its report.
 
 mod discover;
+mod pools;
 mod queue;
 mod record;
 mod summary;
@@ -107,6 +108,8 @@ impl fmt::Display for Progress {
 
 pub struct Sweep {
     options: Options,
+    /// What the template says, which is slow to work out.
+    empty_caches: bool,
     only: Option<Only>,
     started: Instant,
     symbols: Symbols,
@@ -149,6 +152,7 @@ impl Sweep {
         let mut queue = Queue::default();
         queue.first(Task::Discover);
         Sweep {
+            empty_caches: options.template.needs_empty_caches(),
             only: None,
             started: Instant::now(),
             symbols: Symbols::new(&[]),
@@ -185,9 +189,9 @@ impl Sweep {
         self.only = Some(run);
     }
 
-    /// Whether the first runs have passed, and shown no place to fail.
+    /// Whether the first runs have passed, and shown beyond doubt that there is no place to fail.
     pub fn has_no_places(&self) -> bool {
-        !self.fingerprint.is_empty() && self.plan.places.is_empty()
+        !self.fingerprint.is_empty() && self.plan.places.is_empty() && self.doubts.is_empty()
     }
 
     fn in_test(&self) -> bool {
@@ -239,6 +243,7 @@ impl Sweep {
             alone,
             timeout: self.timeout,
             fresh: task == Task::Restart,
+            empty_caches: self.empty_caches,
         }))
     }
 
@@ -247,6 +252,9 @@ impl Sweep {
         if let Some((task, crowded)) = self.queue.finish(id).filter(|_| self.error.is_none()) {
             if let Some(lost) = evidence.loss() {
                 self.doubt(lost.clone());
+            }
+            if task == Task::Discover {
+                self.note_out_of_reach(&evidence);
             }
             let recorded = match task {
                 Task::Discover => self.discover(evidence),

@@ -75,10 +75,6 @@ impl Sweep {
         row.attempts.push(attempt);
         self.done += usize::from(!repeat);
         self.allow_for_stray_handle(aim);
-        if self.rows[&aim].is_absorbed() && self.plan.lengthen(aim) {
-            self.add_row(aim).attempts.clear();
-            self.done -= 1;
-        }
         match self.rows[&aim].again() {
             _ if self.stopped.is_some() => {}
             Again::Yes => self.queue.first(Task::Fault(aim)),

@@ -17,9 +17,10 @@ impl Sweep {
         let row = &self.rows[&aim];
         row.verdict()?;
         let mut run = row.conclude(self.plan.target(aim, &*self.options.reproduce))?;
-        // Nothing can absorb every burst, so only a single fault is held to this.
-        let judged =
-            matches!(run.verdict, Verdict::Reported | Verdict::Recovered) && aim.burst == 1;
+        // Nothing can absorb every burst or make every split, so those are not held to this.
+        let judged = matches!(run.verdict, Verdict::Reported | Verdict::Recovered)
+            && aim.burst == 1
+            && !run.target.is_split();
         run.unexpected |=
             judged && (self.options.expect.as_ref()).is_some_and(|it| !it.contains(&run.verdict));
         Some(run)
@@ -75,14 +76,19 @@ impl Sweep {
             .iter()
             .map(|it| printable(it))
             .collect();
-        report.notes = self.notes().iter().map(|it| printable(it)).collect();
+        let notes = [
+            self.notes(),
+            super::pools::outside_retry_blocks(&report.runs),
+        ]
+        .concat();
+        report.notes = notes.iter().map(|it| printable(it)).collect();
         report.conclude();
         report
     }
 
     fn doubts(&self, report: &Report) -> Vec<String> {
         if let Some(error) = &self.error {
-            return vec![error.clone()];
+            return self.doubts.iter().chain([error]).cloned().collect();
         }
         let mut doubts = Vec::new();
         if !report.complete {
@@ -181,9 +187,6 @@ impl Sweep {
                 self.plan.title(*aim),
                 leak.title()
             )
-        }));
-        notes.extend(self.judge.drifts.iter().map(|(name, growth)| {
-            format!("Each run without faults adds {growth} to {name}, so only more is a leak.")
         }));
         notes.extend(self.symbols.notes());
         notes

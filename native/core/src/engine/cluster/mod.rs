@@ -105,8 +105,8 @@ impl State {
             }
             _ => match &self.others.fixed_pool {
                 Some(advice) if needs_later_allocations(rule) => format!(
-                    "{advice}; or give the rule \"duringStartup\", or \"mayNotFire\" if other code \
-                     allocates"
+                    "{advice}; or name @poolAlloc; or give the rule \"duringStartup\", or \
+                     \"mayNotFire\" if other code allocates"
                 ),
                 _ => return Ok(()),
             },

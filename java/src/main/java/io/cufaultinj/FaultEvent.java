@@ -86,6 +86,11 @@ public final class FaultEvent extends JsonValue {
     return optional(String.class, "path");
   }
 
+  /** Returns the name that was given to {@link FaultInjector#shouldFail}. */
+  public Optional<String> pool() {
+    return optional(String.class, "pool");
+  }
+
   /** Returns the label given to {@link FaultInjector#setLabel}. */
   public Optional<String> label() {
     return optional(String.class, "label");

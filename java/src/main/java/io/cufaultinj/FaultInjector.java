@@ -42,6 +42,21 @@ public final class FaultInjector {
     return new RuleHandle(new RuleCount(Native.request("setRule", "rule", json)));
   }
 
+  /**
+   * Lets a memory pool of your own take part in {@code @poolAlloc}. Call it before each allocation. Each call is one
+   * match, and needs no GPU.
+   *
+   * @param pool a name for the pool, which goes into events
+   * @param bytes the size of the allocation
+   * @return whether the pool must fail this allocation
+   */
+  public static boolean shouldFail(String pool, long bytes) {
+    if (bytes < 0) {
+      throw new IllegalArgumentException(bytes + " is no number of bytes");
+    }
+    return Native.shouldFail(pool, bytes);
+  }
+
   /** Removes a rule. Its counts stay readable. */
   public static void removeRule(String name) {
     Native.request("removeRule", "name", name);

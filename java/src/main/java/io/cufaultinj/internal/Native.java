@@ -4,13 +4,33 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 
 /** The library's control protocol: a JSON request in, a JSON reply out. */
 public final class Native {
+  /** Past this many names of pools, events give a new name as empty. */
+  private static final int MAX_POOLS = 10_000;
+  /** The address of each pool's name in native memory. */
+  private static final Map<String, Long> POOLS = new ConcurrentHashMap<>();
+
   private Native() {}
 
   // Bytes, because JNI's strings are not true UTF-8.
   private static native byte[] call(byte[] request);
+
+  private static native long keepName(byte[] name);
+
+  private static native boolean shouldFail(long name, long bytes);
+
+  /** Counts a match of {@code @poolAlloc}, and returns whether the pool must fail it. */
+  public static boolean shouldFail(String pool, long bytes) {
+    Long name = POOLS.get(pool);
+    if (name == null) {
+      Loader.load();
+      name = POOLS.computeIfAbsent(POOLS.size() < MAX_POOLS ? pool : "", text -> keepName(text.getBytes(UTF_8)));
+    }
+    return shouldFail(name.longValue(), bytes);
+  }
 
   /**
    * Runs one operation, loading the library first if need be.

@@ -52,7 +52,7 @@ public final class FaultSweep {
 
   private FaultSweep() {}
 
-  /** Returns a sweep of allocations, on the device and pinned: {@code @alloc} and {@code @hostAlloc}. */
+  /** Returns a sweep of every allocation: {@code @alloc}, {@code @hostAlloc} and {@code @poolAlloc}. */
   public static FaultSweep create() {
     return new FaultSweep().with("FaultSweep.create()", copy -> {});
   }

@@ -1,0 +1,146 @@
+//! The hooks on a pool's allocations. The pool's function is called outside `thread::with`, so that
+//! it may throw, and so that the calls which it makes are seen.
+
+use cufaultinj_core::catalogue::FnId;
+use cufaultinj_hook::Call;
+
+use super::blocks;
+use super::call::PoolCall;
+use super::fail::{self, Failing};
+use super::find::Bound;
+use super::spark::{self, Standing};
+use super::values::{self, argument, arguments};
+use crate::observe;
+use crate::thread::{self, Allocation, Thread};
+
+/// What becomes of an allocation.
+pub enum Course {
+    /// It is made on behalf of another allocation, which is not failing.
+    Nested,
+    /// It is made on behalf of one that is failing.
+    Starved,
+    Made,
+    Fails(Failing),
+}
+
+/// The thread is inside a pool for as long as this lives, whatever is thrown.
+struct Inside;
+
+impl Inside {
+    /// The caller makes the guard once it has left `thread::with`.
+    #[inline]
+    fn enter(thread: &mut Thread, pool: FnId, is_cached: bool) {
+        thread.lane.within.enter(pool);
+        thread.calls.pool.is_in_call = true;
+        thread.calls.pool.caches = is_cached;
+    }
+}
+
+impl Drop for Inside {
+    #[inline]
+    fn drop(&mut self) {
+        thread::with(|thread| {
+            thread.lane.within.leave();
+            thread.calls.pool.is_in_call = false;
+            thread.calls.pool.starving = None;
+        });
+    }
+}
+
+/// Decides on an allocation from `pool`. If it is to be booked, the thread remembers it.
+#[inline(always)]
+pub fn decide(hooked: &Call, bound: &Bound, pool: FnId, bytes: u64, thread: &mut Thread) -> Course {
+    let (line, state) = (bound.line, &mut thread.calls.pool);
+    // An ordinal is as narrow as a byte in PyTorch.
+    let device = argument(hooked, line.device).map(|word| u32::from(word as u8));
+    let call = PoolCall {
+        pool,
+        bytes,
+        device: device.or(state.noted_device.take()),
+        stream: argument(hooked, line.stream).map(|word| word as usize),
+        name: None,
+        facts: &thread.facts,
+    };
+    let mut site = None;
+    state.allocation = None;
+    if let Some(shot) = call.decide(&mut thread.lane, &mut site)
+        && let Some(failing) = Failing::commit(shot, &call)
+    {
+        return Course::Fails(failing);
+    }
+    if thread.lane.plan().has_sites() && line.is_cached {
+        state.allocation = Some(Allocation {
+            bytes,
+            site: site.or_else(|| observe::site(&call)),
+            has_asked_driver: false,
+        });
+    }
+    Course::Made
+}
+
+pub fn intercept(hooked: &Call, bound: &Bound) -> Option<u64> {
+    let (line, mut bytes) = (bound.line, 0);
+    let (course, is_inside, is_booked) = thread::with(|thread| {
+        let state = &thread.calls.pool;
+        bytes = argument(hooked, line.bytes).unwrap_or(state.noted_bytes);
+        let mut pool = line.pool;
+        let course = match () {
+            _ if bytes == 0 => Course::Nested,
+            _ if state.starves(line.is_host) => Course::Starved,
+            _ if state.is_inside() => Course::Nested,
+            _ => match spark::standing(hooked, bound) {
+                Standing::Spilling => Course::Nested,
+                standing => {
+                    pool = (line.unmanaged.filter(|_| standing == Standing::Unmanaged))
+                        .unwrap_or(pool);
+                    decide(hooked, bound, pool, bytes, thread)
+                }
+            },
+        };
+        let is_inside = line.address.is_some() && matches!(course, Course::Made | Course::Fails(_));
+        if is_inside {
+            Inside::enter(thread, pool, line.is_cached);
+        }
+        let state = &mut thread.calls.pool;
+        if is_inside && matches!(course, Course::Fails(_)) {
+            state.starving = Some((line.is_host, bytes));
+        }
+        (course, is_inside, state.allocation.is_some())
+    })?;
+    let inside = is_inside.then(|| Inside);
+    match course {
+        Course::Nested => None,
+        Course::Starved => Some(fail::fail(hooked, bound, bytes)),
+        Course::Fails(failing) => Some(failing.carry_out(hooked, bound, bytes)),
+        Course::Made => {
+            let inside = inside?;
+            let result = values::proceed(hooked, arguments(hooked));
+            drop(inside);
+            if is_booked && values::has_succeeded(bound, result) {
+                blocks::book(hooked, bound, result);
+            }
+            Some(result)
+        }
+    }
+}
+
+/// What the pool asks of the driver or of another pool as it grows is part of its own allocation.
+pub fn grow(hooked: &Call, bound: &Bound) -> Option<u64> {
+    thread::with(|thread| {
+        let is_outermost = !thread.calls.pool.is_inside();
+        is_outermost.then(|| Inside::enter(thread, bound.line.pool, true))
+    })??;
+    let _inside = Inside;
+    Some(values::proceed(hooked, arguments(hooked)))
+}
+
+pub fn note(hooked: &Call, bound: &Bound) -> Option<u64> {
+    thread::with(|thread| {
+        let state = &mut thread.calls.pool;
+        if let Some(bytes) = argument(hooked, bound.line.bytes) {
+            state.noted_bytes = bytes;
+        }
+        state.noted_device = argument(hooked, bound.line.device).map(|word| word as u32);
+    });
+    None
+}
