@@ -36,6 +36,16 @@ def clean_slate(tmp_path, monkeypatch):
     cufaultinj.reset()
 
 
+@pytest.fixture(
+    params=["torch", "torch-async", "torch-pinned", "cupy", "xla", "rmm-arena", "rmm-pool"]
+)
+def pool(request):
+    """Each of the stand-in pools."""
+    import pools
+
+    return pools.POOLS[request.param]()
+
+
 @pytest.fixture
 def script(tmp_path):
     """Runs a program in a Python of its own, and gives what it printed."""

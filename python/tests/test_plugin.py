@@ -282,14 +282,14 @@ def test_what_only_pytest_holds_of_a_run_is_no_leak():
     """
     write(plugin, "conftest.py")
     write("""
-        import fakes, logging, pathlib, sys, warnings
-        torch = sys.modules["torch"] = fakes.torch(pathlib.Path(str(os.getpid())).absolute())
+        import logging, pools, sys, warnings
+        torch = sys.modules["torch"] = pools.torch()
         KEPT = []
 
         def work():
-            first = torch.empty(fakes.SEGMENT)
+            first = torch.empty(pools.SEGMENT)
             try:
-                return first, torch.empty(2 * fakes.SEGMENT)
+                return first, torch.empty(2 * pools.SEGMENT)
             except MemoryError as error:
                 logging.exception("no memory")
                 warnings.warn(UserWarning(error))
@@ -297,22 +297,22 @@ def test_what_only_pytest_holds_of_a_run_is_no_leak():
 
         @pytest.fixture
         def tensor():
-            return torch.empty(fakes.SEGMENT)
+            return torch.empty(pools.SEGMENT)
 
         def test_warms_the_cache(): work()
         def test_function(tensor, caplog): work()
 
         class TestClass:
             def test_method(self):
-                self.tensor = torch.empty(fakes.SEGMENT)
+                self.tensor = torch.empty(pools.SEGMENT)
                 work()
 
         class Case(unittest.TestCase):
-            def setUp(self): self.tensor = torch.empty(fakes.SEGMENT)
+            def setUp(self): self.tensor = torch.empty(pools.SEGMENT)
             def test_case(self): work()
 
         def test_leaks():
-            KEPT.append(torch.empty(fakes.SEGMENT))  # kept
+            KEPT.append(torch.empty(pools.SEGMENT))  # kept
             work()
             KEPT.pop()
     """)
