@@ -27,9 +27,14 @@ public final class Pipeline {
   private final byte[] orders;
   private final byte[] shops;
 
-  /** Starts cuDF with no pool, so that each allocation reaches CUDA, and makes the input. */
+  /** Starts cuDF with no pool, so that each allocation reaches CUDA. */
   Pipeline() throws IOException {
-    Rmm.initialize(RmmAllocationMode.CUDA_DEFAULT, null, 0);
+    this(RmmAllocationMode.CUDA_DEFAULT, 0);
+  }
+
+  /** Starts cuDF with this kind of pool, and makes the input. */
+  Pipeline(int allocationMode, long poolBytes) throws IOException {
+    Rmm.initialize(allocationMode, null, poolBytes);
     try (ColumnVector shop = ColumnVector.fromInts(IntStream.range(0, ORDERS).map(i -> i % SHOPS).toArray());
         ColumnVector amount = ColumnVector.fromLongs(LongStream.range(0, ORDERS).toArray());
         ColumnVector id = ColumnVector.fromInts(IntStream.range(0, SHOPS).toArray());

@@ -1,4 +1,4 @@
-// What the examples share. run.sh loads it first.
+// What the examples share. run.sh loads it before each of them.
 import io.cufaultinj._
 import io.cufaultinj.testing._
 import scala.collection.JavaConverters._
@@ -35,17 +35,44 @@ def query(onGpu: Boolean): Seq[org.apache.spark.sql.Row] = {
 }
 
 /** Sweeps a query, and gives the report whatever its outcome. */
-def sweep(how: FaultSweep)(rows: => Array[org.apache.spark.sql.Row]): SweepReport = {
-  val body: java.util.concurrent.Callable[Seq[String]] = () => rows.map(_.toString).sorted.toSeq
-  val report = try how.name("query").run(body) catch { case failed: SweepFailed => failed.report }
+def sweep(how: FaultSweep, name: String = "query")(rows: => Seq[Any]): SweepReport = {
+  val body: java.util.concurrent.Callable[Seq[String]] = () => rows.map(_.toString).sorted.toList
+  val report = try how.name(name).run(body) catch { case failed: SweepFailed => failed.report }
   println(report)
   report
+}
+
+/** A sweep of the driver's allocations, whose bursts have to get past the accelerator's spilling. */
+def atTheDriver = FaultSweep.of(FaultRule.on("@alloc", "@hostAlloc"))
+
+def parse(json: String) = new com.fasterxml.jackson.databind.ObjectMapper().readTree(json)
+
+/** The injected code and the verdict of each run. */
+def verdicts(runs: java.util.List[SweepReport.Run]): List[(String, Verdict)] =
+  runs.asScala.map(run => parse(run.toJson).path("code").asText -> run.verdict).toList
+
+/** A report's notes on the lines at which a plain retry failed the job. */
+def outsideRetryBlocks(report: SweepReport): List[String] =
+  parse(report.toJson).path("notes").asScala.map(_.asText).filter(_.startsWith("Outside any retry block: ")).toList
+
+def assertEqual(actual: Any, expected: Any): Unit = assert(actual == expected, s"$actual is not $expected")
+
+val failedSteps = scala.collection.mutable.Buffer[String]()
+
+/** Runs one step of an example. A failure is printed, and does not hide the steps that follow. */
+def step(name: String)(body: => Unit): Unit = {
+  println(s"## $name")
+  scala.util.Try(body).failed.foreach { failure =>
+    failure.printStackTrace(System.out)
+    failedSteps += name
+  }
+  FaultInjector.clearRules()
 }
 
 /** Ends the shell with status 0 only if the body's assertions hold. */
 def example(body: => Unit): Unit = {
   sc.addSparkListener(Heard)
-  val outcome = scala.util.Try(body)
+  val outcome = scala.util.Try { body; assert(failedSteps.isEmpty, failedSteps.mkString("; ")) }
   FaultInjector.events().asScala.takeRight(10).foreach(event => println(event.toJson))
   outcome.failed.foreach(_.printStackTrace())
   println(if (outcome.isSuccess) "PASSED" else "FAILED")

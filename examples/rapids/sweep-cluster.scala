@@ -6,7 +6,7 @@ example {
     val shops = spark.range(0, 10, 1, 1).hint("broadcast")
     spark.range(0, 1000, 1, 2).join(shops, "id").collect()
   }
-  val report = sweep(FaultSweep.create().allow())(join())
+  val report = sweep(atTheDriver.allow())(join())
   val findings = report.findings.asScala
   assert(report.doubts.isEmpty)
   assert(findings.nonEmpty && findings.forall(_.burst > 1))

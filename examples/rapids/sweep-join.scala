@@ -1,4 +1,4 @@
-// A sweep of a join and a sort. Its bursts grow by themselves, until the accelerator splits a batch.
+// A sweep of a join and a sort, at the driver. Its bursts grow until the accelerator splits a batch.
 //
 // It finds a bug in 25.04. If a task fails while GpuCoalesceIterator is collecting batches, that
 // forgets them without closing them. The burst has spilled them by then, so only a gauge sees it.
@@ -17,7 +17,7 @@ example {
     val shops = spark.range(0, 100, 1, 2).selectExpr("id AS shop")
     first.union(last).coalesce(1).join(shops.hint("shuffle_hash"), "shop").sortWithinPartitions("amount").collect()
   }
-  val report = sweep(FaultSweep.create().gauge("spillable handles", () => spillableHandles()))(join())
+  val report = sweep(atTheDriver.gauge("spillable handles", () => spillableHandles()))(join())
   val places = report.runs.asScala.filter(_.burst == 1)
   val findings = report.findings.asScala
   println(s"gpuSplitAndRetryCount: ${Heard.splits}")

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The examples with the RAPIDS Accelerator, side by side, from the jar alone and with no CUPTI to
-# be found. Needs SPARK_HOME and RAPIDS_JAR.
+# be found. Needs SPARK_HOME and RAPIDS_JAR. An argument is EXAMPLE, or EXAMPLE.POOL to choose the
+# accelerator's pool, or EXAMPLE.POOL.cluster to run it on two executors.
 set -u
 # shellcheck source=tests/gpu/rapids-env.bash
 . tests/gpu/rapids-env.bash scripts
@@ -8,11 +9,15 @@ set -u
 export CUFAULTINJ_CUPTI_PATH=$work/absent.so
 
 run_example() {
+  local home=$work/$1 example pool cluster options=() status
+  IFS=. read -r example pool cluster <<<"$1"
+  [ -z "$pool" ] || options+=(--conf spark.rapids.memory.gpu.pool="$pool")
+  [ -z "$cluster" ] || options+=(--master 'local-cluster[2,1,1024]' --conf spark.task.maxFailures=1)
   # A home of its own, since local-cluster puts the executors' logs there.
-  local home=$work/$1 status
   mkdir "$home" && ln -s "$SPARK_HOME"/{bin,jars} "$home/" && cd "$home" || return
-  SPARK_HOME=$home timeout --foreground "${EXAMPLE_SECONDS:-280}" "$ROOT/examples/rapids/run.sh" "$RAPIDS_JAR" "$1" \
-    --driver-java-options -Dcufaultinj.sweep.reports="$LOGS/$1" --conf spark.ui.showConsoleProgress=false >driver.log 2>&1
+  SPARK_HOME=$home timeout --foreground "${EXAMPLE_SECONDS:-280}" "$ROOT/examples/rapids/run.sh" "$RAPIDS_JAR" "$example" \
+    --driver-java-options -Dcufaultinj.sweep.reports="$LOGS/$1" --conf spark.ui.showConsoleProgress=false \
+    "${options[@]}" >driver.log 2>&1
   status=$?
   # Of each stack trace, the first frames.
   find . \( -name driver.log -o -name stderr -o -name stdout \) -size +0 -exec awk '
