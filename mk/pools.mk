@@ -19,3 +19,13 @@ $(eval $(call pool,cupy,cupy/cuda/memory.so))
 $(eval $(call pool,xla,xla_cuda_plugin.so))
 $(eval $(call pool,rmm,librmm.so))
 $(eval $(call pool,cudf,libcudf.so))
+
+.PHONY: bench-pools
+BENCHES += bench-pools
+
+$(STANDIN)/bin/pool_bench: bench/pool_bench.c
+	$(CC) $(STANDIN_CFLAGS) -o $@ $< -ldl
+
+# On the stand-ins. tests/gpu/bench-pools.sh measures the real PyTorch.
+bench-pools: native standin $(STANDIN)/bin/pool_bench
+	LD_LIBRARY_PATH=$(STANDIN)/lib $(STANDIN)/bin/pool_bench target/release/libcufaultinj.so $(POOLS)

@@ -23,9 +23,7 @@ def library() -> ctypes.CDLL:
     loaded.cufaultinj_free.restype = None
     # An injected library of an earlier release does not know this request.
     with suppress(ValueError):
-        _send(
-            loaded, "setPackages", folders=[it for it in map(str, sys.path) if os.path.isabs(it)]
-        )
+        _send(loaded, "setPackages", folders=[it for it in map(str, sys.path) if os.path.isabs(it)])
     return loaded
 
 

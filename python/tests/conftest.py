@@ -37,7 +37,16 @@ def clean_slate(tmp_path, monkeypatch):
 
 
 @pytest.fixture(
-    params=["torch", "torch-async", "torch-pinned", "cupy", "xla", "rmm-arena", "rmm-pool"]
+    params=[
+        "torch",
+        "torch-async",
+        "torch-pinned",
+        "cupy",
+        "xla",
+        "xla-pinned",
+        "rmm-arena",
+        "rmm-pool",
+    ]
 )
 def pool(request):
     """Each of the stand-in pools."""

@@ -58,6 +58,7 @@ POOLS = {
     "torch-pinned": lambda: Pool("pool:torch-pinned", "libtorch_cuda.so"),
     "cupy": CuPyPool,
     "xla": lambda: Pool("pool:xla", "xla_cuda_plugin.so"),
+    "xla-pinned": lambda: Pool("pool:xla-pinned", "xla_cuda_plugin.so", 1),
     "rmm-arena": lambda: Pool("pool:rmm", "librmm.so"),
     "rmm-pool": lambda: Pool("pool:rmm", "librmm.so", 1),
 }

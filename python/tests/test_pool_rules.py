@@ -33,7 +33,7 @@ def test_a_rule_on_both_leaves_out_what_a_pool_asks_of_the_driver(pool):
         cufaultinj.set_rule([*calls, "@poolAlloc"], skip=9, may_not_fire=True) as both,
         cufaultinj.set_rule(calls, skip=9, may_not_fire=True) as driver,
     ):
-        pool.alloc(7 * SEGMENT)
+        pool.alloc((7 + pool.kind) * SEGMENT)
     assert (both.matched, driver.matched) == (1, 1)
 
 

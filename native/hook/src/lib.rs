@@ -19,7 +19,7 @@ use std::{fmt, io};
 
 pub use call::{Call, Handler};
 pub use library::{Function, Library, follow_loader, guard_forks};
-pub use search::{Found, Search};
+pub use search::{Found, Search, Switch};
 
 /// Why nothing was changed.
 #[derive(Debug)]

@@ -28,7 +28,20 @@ pub struct Search {
     pub refused: fn(usize, &Error),
     /// Whether the function with this tag is to go to the handler.
     pub is_on: fn(usize) -> bool,
+    /// Is given each new hook with its tag.
+    pub hooked: fn(usize, Switch),
     pub handler: Handler,
+}
+
+/// Switches one hook on without a lock, as may be done inside a hooked call. The hook stays on
+/// until the next [`Search::switch`].
+#[derive(Clone, Copy)]
+pub struct Switch(&'static Hook);
+
+impl Switch {
+    pub fn turn_on(self) {
+        self.0.switch(true);
+    }
 }
 
 pub(crate) struct Searching {
@@ -106,6 +119,7 @@ impl Searching {
                 Err(error) => (search.refused)(batch[0].tag, &error),
             }
         }
+        (hooks.iter()).for_each(|hook| (search.hooked)(hook.tag, Switch(hook)));
         self.modules.insert(image.bias(), hooks);
         Ok(())
     }

@@ -5,7 +5,7 @@
 #define ASYNC "_ZN3c104cuda20CUDACachingAllocator15CudaMallocAsync12_GLOBAL__N_1"
 
 struct Params {
-  char others[48];
+  char others[56];
   size_t size;
   size_t segment_size;
   void *block;

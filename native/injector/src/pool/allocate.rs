@@ -11,7 +11,7 @@ use super::find::Bound;
 use super::spark::{self, Standing};
 use super::values::{self, argument, arguments};
 use crate::observe;
-use crate::thread::{self, Allocation, Thread};
+use crate::thread::{self, Allocation, PoolState, Thread};
 
 /// What becomes of an allocation.
 pub enum Course {
@@ -78,42 +78,52 @@ pub fn decide(hooked: &Call, bound: &Bound, pool: FnId, bytes: u64, thread: &mut
     Course::Made
 }
 
+/// The pool that an allocation counts as, unless it is made on behalf of another.
+#[inline(always)]
+fn pool_of(hooked: &Call, bound: &Bound, state: &mut PoolState) -> Option<FnId> {
+    let (line, noted) = (bound.line, state.noted_pool.take());
+    match line.adaptor {
+        _ if state.is_inside() => None,
+        None => noted.or(Some(line.pool)),
+        Some(_) => match spark::standing(hooked, bound) {
+            Standing::Unmanaged => line.counts_as,
+            Standing::Managed => Some(line.pool),
+            Standing::Spilling => None,
+        },
+    }
+}
+
 pub fn intercept(hooked: &Call, bound: &Bound) -> Option<u64> {
-    let (line, mut bytes) = (bound.line, 0);
-    let (course, is_inside, is_booked) = thread::with(|thread| {
-        let state = &thread.calls.pool;
-        bytes = argument(hooked, line.bytes).unwrap_or(state.noted_bytes);
-        let mut pool = line.pool;
-        let course = match () {
-            _ if bytes == 0 => Course::Nested,
-            _ if state.starves(line.is_host) => Course::Starved,
-            _ if state.is_inside() => Course::Nested,
-            _ => match spark::standing(hooked, bound) {
-                Standing::Spilling => Course::Nested,
-                standing => {
-                    pool = (line.unmanaged.filter(|_| standing == Standing::Unmanaged))
-                        .unwrap_or(pool);
-                    decide(hooked, bound, pool, bytes, thread)
-                }
-            },
-        };
-        let is_inside = line.address.is_some() && matches!(course, Course::Made | Course::Fails(_));
-        if is_inside {
-            Inside::enter(thread, pool, line.is_cached);
-        }
+    let (line, mut bytes, mut is_booked) = (bound.line, 0, false);
+    // A function with no address only comes before the allocation, and has nothing beneath it.
+    let encloses = line.address.is_some();
+    let course = thread::with(|thread| {
         let state = &mut thread.calls.pool;
-        if is_inside && matches!(course, Course::Fails(_)) {
-            state.starving = Some((line.is_host, bytes));
+        bytes = argument(hooked, line.bytes).unwrap_or(state.noted_bytes);
+        let pool = match pool_of(hooked, bound, state) {
+            _ if bytes == 0 => return Course::Nested,
+            None if state.starves(line.is_host) => return Course::Starved,
+            None => return Course::Nested,
+            Some(pool) => pool,
+        };
+        let course = decide(hooked, bound, pool, bytes, thread);
+        if encloses {
+            Inside::enter(thread, pool, line.is_cached);
+            let state = &mut thread.calls.pool;
+            state.starving = matches!(course, Course::Fails(_)).then_some((line.is_host, bytes));
+            is_booked = state.allocation.is_some();
         }
-        (course, is_inside, state.allocation.is_some())
+        course
     })?;
-    let inside = is_inside.then(|| Inside);
     match course {
         Course::Nested => None,
         Course::Starved => Some(fail::fail(hooked, bound, bytes)),
-        Course::Fails(failing) => Some(failing.carry_out(hooked, bound, bytes)),
+        Course::Fails(failing) => {
+            let _inside = encloses.then(|| Inside);
+            Some(failing.carry_out(hooked, bound, bytes))
+        }
         Course::Made => {
-            let inside = inside?;
+            let inside = encloses.then(|| Inside)?;
             let result = values::proceed(hooked, arguments(hooked));
             drop(inside);
             if is_booked && values::has_succeeded(bound, result) {
@@ -141,6 +151,7 @@ pub fn note(hooked: &Call, bound: &Bound) -> Option<u64> {
             state.noted_bytes = bytes;
         }
         state.noted_device = argument(hooked, bound.line.device).map(|word| word as u32);
+        state.noted_pool = bound.line.counts_as;
     });
     None
 }

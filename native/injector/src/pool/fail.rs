@@ -1,11 +1,13 @@
 //! Makes a pool fail an allocation, in the way that the table gives.
 
 use std::ffi::CString;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed, Ordering::SeqCst, fence};
 
+use arc_swap::ArcSwap;
 use cufaultinj_core::Shot;
-use cufaultinj_core::catalogue::pools::{Failure, Helper, Step, Value};
-use cufaultinj_hook::Call;
+use cufaultinj_core::catalogue::pools::{Failure, Helper, Role, Step, Value};
+use cufaultinj_hook::{Call, Switch};
 
 use super::call::PoolCall;
 use super::find::Bound;
@@ -17,6 +19,16 @@ use crate::{faults, thread};
 
 /// How many threads are failing an allocation.
 static FAILING: AtomicUsize = AtomicUsize::new(0);
+
+/// The hooks on the pools' `search` functions. They are off until an allocation is to fail, so that
+/// a rule which does not fire does not pay for them.
+static SEARCHES: LazyLock<ArcSwap<Vec<Switch>>> = LazyLock::new(ArcSwap::default);
+
+pub fn note_hook(tag: usize, switch: Switch) {
+    if Bound::of(tag).line.role == Role::Search {
+        SEARCHES.rcu(|known| [&known[..], &[switch]].concat());
+    }
+}
 
 /// While this holds, the hooks on the pools and the driver must stay on, even if the rule has gone.
 /// Otherwise a pool could really get the size that has been enlarged.
@@ -35,6 +47,7 @@ impl Failing {
         FAILING.fetch_add(1, SeqCst);
         let mut failing = Self(None);
         failing.0 = Some(call.commit(&mut shot).then_some(shot)?);
+        SEARCHES.load().iter().for_each(|switch| switch.turn_on());
         Some(failing)
     }
 
@@ -101,16 +114,16 @@ fn enlarged(hooked: &Call, size: Value, bytes: u64, larger: u64) -> u64 {
         words[at] = words[at].max(larger);
         return values::proceed(hooked, words);
     };
-    // SAFETY: the table says that the argument points to a struct which has this field.
+    let is_the_size =
+        |word: u64| word.is_multiple_of(256) && (bytes..=2 * bytes + 512).contains(&word);
+    // SAFETY: the table says that the argument points to a struct which has these words.
     unsafe {
-        let field = (words[at] as *mut u64).byte_add(offset);
-        let rounded = field.read();
-        // Another release may keep something else here, which must not be changed.
-        if (bytes..=bytes.saturating_mul(2).max(512)).contains(&rounded) {
-            field.write(rounded.max(larger));
-        }
+        // Releases differ in what they keep before the size, and nothing else must be changed.
+        let mut fields = (0..4).map(|index| (words[at] as *mut u64).byte_add(offset).add(index));
+        let field = fields.find(|field| is_the_size(field.read()));
+        let rounded = field.map(|field| (field, field.replace(field.read().max(larger))));
         let result = values::proceed(hooked, words);
-        field.write(rounded);
+        rounded.inspect(|&(field, size)| field.write(size));
         result
     }
 }

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use cufaultinj_core::Error;
 use cufaultinj_core::catalogue::pools::{self, Role};
-use cufaultinj_core::engine::Plan;
+use cufaultinj_core::engine::{Plan, Slot};
 use cufaultinj_hook::{Call, Search};
 
 pub use self::fail::is_any_failing;
@@ -29,32 +29,24 @@ static SEARCH: Search = Search {
     find: find::in_module,
     refused: find::refused,
     is_on,
+    hooked: fail::note_hook,
     handler: intercept,
 };
 
 /// What the hooks are on for, as a set of the following bits.
 static NEEDS: AtomicU8 = AtomicU8::new(0);
 const CALLS: u8 = 1;
-const FAULTS: u8 = 2;
-const BLOCKS: u8 = 4;
+const BLOCKS: u8 = 2;
 
 fn needs(plan: &Plan) -> u8 {
-    let of = |pool| {
-        let slot = plan.slot(pool);
-        let bits = [
-            (slot.is_watched(), CALLS),
-            (slot.has_rules(), FAULTS),
-            (slot.booked, BLOCKS),
-        ];
-        bits.iter().filter(|it| it.0).map(|it| it.1).sum::<u8>()
-    };
-    pools::all().map(of).fold(0, |all, bits| all | bits)
+    let any = |holds: fn(&Slot) -> bool| u8::from(pools::all().any(|it| holds(plan.slot(it))));
+    (any(Slot::is_watched) * CALLS) | (any(|slot| slot.booked) * BLOCKS)
 }
 
 /// All pools are on together, since one that is failing must also fail the pools beneath it.
 fn is_on(tag: usize) -> bool {
     let needed = match Bound::of(tag).line.role {
-        Role::Search => FAULTS,
+        Role::Search => return is_any_failing(),
         Role::Free | Role::HandOut => BLOCKS,
         // A thread that has begun a host allocation must see its end, also if the rule has gone.
         Role::End => return true,

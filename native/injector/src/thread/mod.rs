@@ -22,7 +22,7 @@ pub use self::calls::{Calls, Hit, RuntimeCall};
 pub use self::cancel::NoCancel;
 use self::kernels::KernelNames;
 use self::name::ThreadName;
-pub use self::pool::Allocation;
+pub use self::pool::{Allocation, PoolState};
 pub use self::spark::find_spark;
 
 pub struct Thread {

@@ -1,6 +1,6 @@
 //! What a pool's functions on one thread, and the driver calls beneath them, tell each other.
 
-use cufaultinj_core::catalogue::Group;
+use cufaultinj_core::catalogue::{FnId, Group};
 use cufaultinj_core::observe::SiteTally;
 
 #[derive(Default)]
@@ -15,9 +15,10 @@ pub struct PoolState {
     pub starving: Option<(bool, u64)>,
     /// The allocation under way, if it is to be booked.
     pub allocation: Option<Allocation>,
-    /// What the latest `note` function was called with.
+    /// What the latest `note` function has told of the next allocation.
     pub noted_bytes: u64,
     pub noted_device: Option<u32>,
+    pub noted_pool: Option<FnId>,
 }
 
 pub struct Allocation {

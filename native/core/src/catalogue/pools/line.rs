@@ -69,7 +69,7 @@ pub struct Line {
     pub device: Option<usize>,
     pub stream: Option<usize>,
     pub adaptor: Option<usize>,
-    pub unmanaged: Option<FnId>,
+    pub counts_as: Option<FnId>,
     pub failure: Failure,
     pub is_cached: bool,
 }
@@ -118,7 +118,7 @@ impl Line {
             device: None,
             stream: None,
             adaptor: None,
-            unmanaged: None,
+            counts_as: None,
             failure: Failure::Starve,
             is_cached: true,
         };
@@ -129,7 +129,7 @@ impl Line {
                 ("device", text) => line.device = Some(number(text)),
                 ("stream", text) => line.stream = Some(number(text)),
                 ("adaptor", text) => line.adaptor = Some(number(text)),
-                ("unmanaged", name) => line.unmanaged = Some(super::id(name)),
+                ("counts-as", name) => line.counts_as = Some(super::id(name)),
                 ("fail", "zero") => line.failure = Failure::Zero,
                 ("fail", "throw") => line.failure = Failure::Throw,
                 ("enlarge", text) => line.failure = Failure::Enlarge(value(text)),
