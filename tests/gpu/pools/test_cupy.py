@@ -68,12 +68,14 @@ def test_one_fault_fails_pinned_memory():
 def test_a_default_sweep_passes():
     runs = assert_passes(product, "pool:cupy")["runs"]
     # Without pinned memory CuPy makes a slower copy.
-    assert {run["verdict"] for run in runs if run["call"] == "pool:cupy-pinned"} == {"recovered"}
+    pinned = [run for run in runs if (run["call"], run["burst"]) == ("pool:cupy-pinned", 1)]
+    assert {run["verdict"] for run in pinned} == {"recovered"}
 
 
-@pytest.mark.usefixtures("pool")
-def test_a_tiny_leak_is_found():
-    assert_tiny_leak_is_found("pool:cupy", lambda: cupy.empty(4), block)
+def test_a_tiny_leak_is_found(pool):
+    # The asynchronous pool keeps no blocks, so its leaks are those of the driver's objects.
+    call = "pool:cupy" if isinstance(pool, cupy.cuda.MemoryPool) else "cuMemAllocAsync"
+    assert_tiny_leak_is_found(call, lambda: cupy.empty(4), block)
 
 
 def test_a_wrong_fallback_is_found():

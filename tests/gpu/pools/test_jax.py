@@ -73,5 +73,6 @@ def test_a_wrong_fallback_is_found():
     assert {(it.verdict, it.call) for it in finds(body)} == {("wrong", "pool:xla")}
 
 
-def test_a_default_sweep_of_an_upload_passes():
-    assert_passes(lambda: double(jax.device_put(DATA)), "pool:xla")
+def test_a_sweep_of_an_uploads_device_memory_passes():
+    """XLA does not check for the failure of its pinned memory, as docs/findings.md says."""
+    assert_passes(lambda: double(jax.device_put(DATA)), "pool:xla", calls="pool:xla")

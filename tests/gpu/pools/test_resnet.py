@@ -1,5 +1,4 @@
 import resnet
-import torch
 from checks import assert_passes
 from counters import assert_matches_every_allocation
 
@@ -9,9 +8,6 @@ def test_every_allocation_of_a_training_step_is_a_match():
 
 
 def test_a_default_sweep_of_the_gradients_passes():
-    # A convolution that gets no workspace changes its algorithm, and in TF32 also its result.
-    torch.backends.cudnn.conv.fp32_precision = "ieee"
-
     def gradients():
         try:
             resnet.model(resnet.images.cuda()).square().mean().backward()
