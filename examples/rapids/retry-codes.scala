@@ -36,6 +36,7 @@ example {
   }
 
   step("another thread finds the pinned pool empty") {
+    PinnedMemoryPool.tryAllocate(Tasks.Bytes).close()
     val oom = FaultInjector.setRule(once)
     assertEqual(PinnedMemoryPool.tryAllocate(Tasks.Bytes), null)
     PinnedMemoryPool.tryAllocate(Tasks.Bytes).close()

@@ -11,7 +11,8 @@ quick=(--conf spark.sql.shuffle.partitions=2 --conf spark.sql.adaptive.enabled=f
 
 # A fatal error makes its JVM exit, so those examples need executors of their own.
 case ${2-} in
-  retry-codes | sweep-planted) options=(--master 'local[1]' --conf spark.rapids.memory.pinnedPool.size=64m) ;;
+  # The accelerator's own buffers take the first part of the pinned pool.
+  retry-codes | sweep-planted) options=(--master 'local[1]' --conf spark.rapids.memory.pinnedPool.size=768m) ;;
   retry-once | oom-once) options=(--master 'local[2]') ;;
   oom-burst) options=(--master 'local[1]') ;;
   # With the default pool, 25.04's executor never finishes its exit: see docs/spark.md.

@@ -1,4 +1,5 @@
 import resnet
+import torch
 from checks import assert_passes
 from counters import assert_matches_every_allocation
 
@@ -11,8 +12,14 @@ def test_a_default_sweep_of_the_gradients_passes():
     def gradients():
         try:
             resnet.model(resnet.images.cuda()).square().mean().backward()
-            return resnet.model[-1].bias.grad
+            return resnet.model[-1].bias.grad.cpu()
         finally:
             resnet.model.zero_grad()
 
-    assert assert_passes(gradients, "pool:torch")["places"] >= 20
+    # A convolution that gets no workspace changes its algorithm, and so its rounding.
+    expected = gradients()
+
+    def check():
+        torch.testing.assert_close(gradients(), expected, rtol=0.05, atol=1e-5)
+
+    assert assert_passes(check, "pool:torch")["places"] >= 20

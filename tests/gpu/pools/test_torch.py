@@ -86,6 +86,19 @@ def test_the_device_filter():
 
 
 def test_the_capturing_filter():
+    def body():
+        block()
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            block()
+
+    assert count("@poolAlloc", body, capturing=True, min_bytes=SIZE) == 1
+
+
+@pytest.mark.skipif(
+    torch.cuda.get_allocator_backend() != "native",
+    reason="2.16's other backend spoils the capture, since it synchronises after an out-of-memory",
+)
+def test_a_capture_goes_on_after_a_fault():
     graph = torch.cuda.CUDAGraph()
     with cufaultinj.fault("@poolAlloc", capturing=True, min_bytes=SIZE, times=1):
         block()

@@ -96,6 +96,7 @@ pub struct Plan {
     foreseen: FnSet,
     needs_driver: bool,
     needs_runtime: bool,
+    ends_at_pools: bool,
     real_exceptions: bool,
     kernel_filters: bool,
     ledger: Option<Arc<Ledger>>,
@@ -128,6 +129,7 @@ impl Plan {
             foreseen: FnSet::default(),
             needs_driver: false,
             needs_runtime: false,
+            ends_at_pools: false,
             real_exceptions: false,
             kernel_filters: false,
             ledger: None,
@@ -195,6 +197,8 @@ impl Plan {
             id.api() != Api::Library && (slot.has_rules() || slot.observed)
         };
         plan.needs_driver = limited || may_stick || plan.watched.iter().any(is_asked_for);
+        let is_pool = |id| catalogue::pools::all().any(|pool| pool == id);
+        plan.ends_at_pools = plan.inventory.is_none() && plan.watched.iter().all(is_pool);
         // A pool that is to fail must get no memory from the driver.
         if catalogue::pools::all().any(|pool| plan.slot(pool).has_rules()) {
             (plan.watched).extend(
@@ -283,6 +287,12 @@ impl Plan {
     /// Whether a runtime function is watched for more than amending its result.
     pub fn needs_runtime(&self) -> bool {
         self.needs_runtime
+    }
+
+    /// Whether nothing beneath the pools matters while their allocations succeed.
+    #[inline]
+    pub fn ends_at_pools(&self) -> bool {
+        self.ends_at_pools
     }
 
     pub fn has_kernel_filters(&self) -> bool {

@@ -15,8 +15,8 @@ use crate::thread::{self, Allocation, PoolState, Thread};
 
 /// What becomes of an allocation.
 pub enum Course {
-    /// It is made on behalf of another allocation, which is not failing.
-    Nested,
+    /// It goes on with no more attention, as one does that is made on behalf of another.
+    Unseen,
     /// It is made on behalf of one that is failing.
     Starved,
     Made,
@@ -101,12 +101,16 @@ pub fn intercept(hooked: &Call, bound: &Bound) -> Option<u64> {
         let state = &mut thread.calls.pool;
         bytes = argument(hooked, line.bytes).unwrap_or(state.noted_bytes);
         let pool = match pool_of(hooked, bound, state) {
-            _ if bytes == 0 => return Course::Nested,
+            _ if bytes == 0 => return Course::Unseen,
             None if state.starves(line.is_host) => return Course::Starved,
-            None => return Course::Nested,
+            None => return Course::Unseen,
             Some(pool) => pool,
         };
         let course = decide(hooked, bound, pool, bytes, thread);
+        if line.is_innermost && thread.lane.plan().ends_at_pools() && matches!(course, Course::Made)
+        {
+            return Course::Unseen;
+        }
         if encloses {
             Inside::enter(thread, pool, line.is_cached);
             let state = &mut thread.calls.pool;
@@ -116,7 +120,7 @@ pub fn intercept(hooked: &Call, bound: &Bound) -> Option<u64> {
         course
     })?;
     match course {
-        Course::Nested => None,
+        Course::Unseen => None,
         Course::Starved => Some(fail::fail(hooked, bound, bytes)),
         Course::Fails(failing) => {
             let _inside = encloses.then(|| Inside);

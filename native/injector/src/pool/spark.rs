@@ -90,7 +90,7 @@ pub fn begin_host_allocation(hooked: &Call, bound: &Bound) -> Option<u64> {
     let course = thread::with(|thread| {
         let state = &thread.calls.pool;
         if state.host_depth > 0 {
-            return Some(Course::Nested);
+            return Some(Course::Unseen);
         }
         let is_match =
             bytes > 0 && !state.is_inside() && standing(hooked, bound) == Standing::Managed;

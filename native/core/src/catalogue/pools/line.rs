@@ -72,6 +72,8 @@ pub struct Line {
     pub counts_as: Option<FnId>,
     pub failure: Failure,
     pub is_cached: bool,
+    /// No other pool is ever beneath this function.
+    pub is_innermost: bool,
 }
 
 fn number(text: &str) -> usize {
@@ -121,6 +123,7 @@ impl Line {
             counts_as: None,
             failure: Failure::Starve,
             is_cached: true,
+            is_innermost: false,
         };
         for word in rest.split(' ') {
             match word.split_once('=').unwrap_or((word, "")) {
@@ -134,6 +137,7 @@ impl Line {
                 ("fail", "throw") => line.failure = Failure::Throw,
                 ("enlarge", text) => line.failure = Failure::Enlarge(value(text)),
                 ("not-cached", _) => line.is_cached = false,
+                ("innermost", _) => line.is_innermost = true,
                 ("as", "error") => line.role = Role::Uses(Helper::Error),
                 ("as", "state") => line.role = Role::Uses(Helper::State),
                 ("as", "retry") => line.role = Role::Uses(Helper::Retry),
