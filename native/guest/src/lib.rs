@@ -1,10 +1,12 @@
-//! Writes from inside another program, which must not suffer from them.
+//! Works inside another program, which must not suffer from that.
 //!
 //! The program may close any descriptor and get its number for a file of its own, and it has not
-//! asked for the signals that a failed write raises.
+//! asked for the signals that a failed write raises. Its threads may have small stacks, and it may
+//! be built with a sanitizer.
 
 mod appender;
 mod mapping;
+pub mod sanitizers;
 mod stderr;
 
 use std::fs::{File, Metadata};
@@ -15,7 +17,7 @@ use std::{mem, ptr};
 
 pub use appender::Appender;
 pub use mapping::Mapping;
-pub use stderr::{accept_standard_error, note_standard_error, say};
+pub use stderr::{StandardError, accept_standard_error, note_standard_error, say};
 
 /// Tells files apart. The time of birth does so where an inode's number has been used again.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +33,16 @@ impl From<Metadata> for Identity {
     fn from(facts: Metadata) -> Self {
         Self(facts.dev(), facts.ino(), facts.created().ok())
     }
+}
+
+/// Runs `work` on a temporary stack if the thread has little left of its own.
+///
+/// A walk of the stack from inside `work` may therefore not reach the caller's frames.
+pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    // Demangling a deeply nested name takes the most, which is just under 128 KiB.
+    const NEEDED: usize = 160 << 10;
+    const TEMPORARY: usize = 1 << 20;
+    stacker::maybe_grow(NEEDED, TEMPORARY, work)
 }
 
 /// Runs writes so that a lost reader or a limit on file sizes is an error, and no signal.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::path::Path;
@@ -42,10 +42,24 @@ fn is_standard_error(file: &File) -> bool {
     is_passed_on && (now == *FIRST || is_accepted || file.is_terminal() || is_output())
 }
 
-/// Writes a line to standard error, if there still is one.
-pub fn say(line: impl Display) {
-    let mut file = stream(libc::STDERR_FILENO);
-    if is_standard_error(&file) {
-        let _ = without_signals(|| file.write_all(format!("cufaultinj: {line}\n").as_bytes()));
+/// The program's standard error. What is written after the program has closed it is dropped.
+pub struct StandardError;
+
+impl Write for StandardError {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut file = stream(libc::STDERR_FILENO);
+        match is_standard_error(&file) {
+            true => without_signals(|| file.write(bytes)),
+            false => Ok(bytes.len()),
+        }
     }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Writes a line to standard error at any level of logging. It takes no lock, so a panic may use it.
+pub fn say(line: impl Display) {
+    let _ = StandardError.write_all(format!("cufaultinj: {line}\n").as_bytes());
 }
