@@ -5,6 +5,7 @@ use crate::memo::Memo;
 use crate::memory::keeping_errno;
 use crate::module::Location;
 use crate::{Stack, in_use, spellings};
+use cufaultinj_guest::with_large_stack;
 use wildmatch::WildMatch;
 
 /// A glob on the libraries, functions and Java or Python lines of a stack.
@@ -45,7 +46,7 @@ impl Caller {
         files
             .chain(module.soname.as_deref())
             .any(|name| self.glob.matches(name))
-            || keeping_errno(|| location.functions(self.may_unpack))
+            || keeping_errno(|| with_large_stack(|| location.functions(self.may_unpack)))
                 .iter()
                 .flat_map(|linked| spellings(linked))
                 .any(|name| self.glob.matches(&name))

@@ -1,11 +1,11 @@
-//! The executable and its libraries, as the loader has them now.
+//! The executable or a library, as it lies in memory.
 
 use crate::copies;
 use crate::elf::{self, Functions, Segment};
-use libc::{c_int, c_void, dl_phdr_info};
+use libc::dl_phdr_info;
 use object::elf::{
-    DT_GNU_HASH, DT_HASH, DT_SONAME, DT_STRTAB, DT_SYMTAB, Dyn64, DynamicTag, FileHeader64, PF_R,
-    PF_X, PT_DYNAMIC, PT_GNU_EH_FRAME, PT_LOAD, ProgramFlags, ProgramType,
+    DT_DEBUG, DT_GNU_HASH, DT_HASH, DT_NEEDED, DT_SONAME, DT_STRTAB, DT_SYMTAB, Dyn64, DynamicTag,
+    FileHeader64, PF_R, PF_X, PT_DYNAMIC, PT_GNU_EH_FRAME, PT_LOAD, ProgramFlags, ProgramType,
 };
 use object::read::elf::{Dyn, GnuHashTable, HashTable, ProgramHeader};
 use object::{NativeEndian as NE, StringTable, slice_from_all_bytes, slice_from_bytes};
@@ -13,9 +13,17 @@ use std::ffi::{CStr, OsStr};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::slice;
 
 /// A module in memory. The loader cannot unload it while this exists.
-pub struct Image<'a>(&'a dl_phdr_info);
+#[derive(Clone, Copy)]
+pub struct Image<'a> {
+    pub(crate) bias: usize,
+    pub(crate) path: Option<&'a Path>,
+    pub(crate) soname: Option<&'a str>,
+    pub(crate) segments: &'a [Segment],
+    pub(crate) unloads: u64,
+}
 
 /// Where the names of a module's functions are.
 #[derive(Clone, Copy)]
@@ -26,30 +34,46 @@ pub enum Listing {
 }
 
 impl<'a> Image<'a> {
+    /// # Safety
+    /// `info` must be the loader's record of a module that stays loaded for `'a`.
+    pub(crate) unsafe fn new(info: &'a dl_phdr_info) -> Self {
+        // SAFETY: the name is a C string, and both types of the array are ELF's program header.
+        let (name, segments) = unsafe {
+            let segments = slice::from_raw_parts(info.dlpi_phdr.cast(), info.dlpi_phnum.into());
+            (CStr::from_ptr(info.dlpi_name).to_bytes(), segments)
+        };
+        let image = Image {
+            bias: info.dlpi_addr as usize,
+            path: (!name.is_empty()).then(|| Path::new(OsStr::from_bytes(name))),
+            soname: None,
+            segments,
+            unloads: info.dlpi_subs,
+        };
+        let soname = image.dynamic(DT_SONAME).find_map(|at| image.string(at));
+        Image { soname, ..image }
+    }
+
     /// What the loader added to the file's addresses.
     pub fn bias(&self) -> usize {
-        self.0.dlpi_addr as usize
+        self.bias
     }
 
     /// How many libraries the process has unloaded.
     pub fn unloads(&self) -> u64 {
-        self.0.dlpi_subs
+        self.unloads
     }
 
     /// As it was opened; None for the executable.
     pub fn path(&self) -> Option<&'a Path> {
-        // SAFETY: the loader's name for a module is a C string.
-        let name = unsafe { CStr::from_ptr(self.0.dlpi_name) }.to_bytes();
-        (!name.is_empty()).then(|| Path::new(OsStr::from_bytes(name)))
+        self.path
     }
 
     pub fn build(&self) -> String {
-        elf::build(self.segments(), |segment| self.contents(segment))
+        elf::build(self.segments, |segment| self.contents(segment))
     }
 
     pub fn soname(&self) -> Option<&'a str> {
-        let name = self.strings()?.get(self.dynamic(DT_SONAME)? as u32).ok()?;
-        str::from_utf8(name).ok()
+        self.soname
     }
 
     /// Gives `visit` the name, address and size of each function.
@@ -84,6 +108,29 @@ impl<'a> Image<'a> {
         })
     }
 
+    /// The address of a symbol that it exports.
+    pub fn export(&self, name: &str) -> Option<usize> {
+        let offset = self.exports()?.offset_of(name)?;
+        Some(self.bias.wrapping_add(offset as usize))
+    }
+
+    /// The sonames of the libraries that it links.
+    pub fn needed(&self) -> impl Iterator<Item = &'a str> {
+        self.dynamic(DT_NEEDED).filter_map(|at| self.string(at))
+    }
+
+    /// Its executable segments.
+    pub fn code(&self) -> impl Iterator<Item = Range<usize>> {
+        self.loaded(PF_X)
+    }
+
+    /// Where the loader keeps its state for debuggers. Only the executable knows that.
+    pub(crate) fn debugger_record(&self) -> Option<usize> {
+        self.dynamic(DT_DEBUG)
+            .find(|&at| at != 0)
+            .map(|at| at as usize)
+    }
+
     pub fn has_code_at(&self, address: usize) -> bool {
         self.loaded_at(address, PF_X).is_some()
     }
@@ -96,7 +143,11 @@ impl<'a> Image<'a> {
     pub fn bytes_from(&self, address: usize) -> Option<&'a [u8]> {
         let end = self.loaded_at(address, PF_R)?.end;
         // SAFETY: inside a readable segment of a loaded module.
-        Some(unsafe { std::slice::from_raw_parts(address as *const u8, end - address) })
+        Some(unsafe { slice::from_raw_parts(address as *const u8, end - address) })
+    }
+
+    fn string(&self, offset: u64) -> Option<&'a str> {
+        str::from_utf8(self.strings()?.get(offset as u32).ok()?).ok()
     }
 
     fn strings(&self) -> Option<StringTable<'a>> {
@@ -106,15 +157,16 @@ impl<'a> Image<'a> {
 
     /// glibc adds the bias to the dynamic section's addresses, unless that section is read-only.
     fn table(&self, tag: DynamicTag) -> Option<&'a [u8]> {
-        let address = self.dynamic(tag)? as usize;
+        let address = self.dynamic(tag).next()? as usize;
         (self.bytes_from(address)).or_else(|| self.bytes_from(address.wrapping_add(self.bias())))
     }
 
-    fn dynamic(&self, tag: DynamicTag) -> Option<u64> {
-        let bytes = self.contents(self.segment(PT_DYNAMIC)?)?;
-        let entries: &[Dyn64<NE>] = slice_from_all_bytes(bytes).ok()?;
-        let entry = entries.iter().find(|entry| entry.d_tag(NE) == tag)?;
-        Some(entry.d_val(NE))
+    fn dynamic(&self, tag: DynamicTag) -> impl Iterator<Item = u64> {
+        let bytes = self.segment(PT_DYNAMIC).and_then(|it| self.contents(it));
+        let entries = bytes.and_then(|it| slice_from_all_bytes::<Dyn64<NE>>(it).ok());
+        (entries.into_iter().flatten())
+            .filter(move |entry| entry.d_tag(NE) == tag)
+            .map(|entry| entry.d_val(NE))
     }
 
     fn contents(&self, segment: &Segment) -> Option<&'a [u8]> {
@@ -123,45 +175,21 @@ impl<'a> Image<'a> {
     }
 
     fn segment(&self, kind: ProgramType) -> Option<&'a Segment> {
-        self.segments().iter().find(|s| s.p_type(NE) == kind)
+        self.segments.iter().find(|s| s.p_type(NE) == kind)
     }
 
     fn loaded_at(&self, address: usize, flag: ProgramFlags) -> Option<Range<usize>> {
-        (self.segments().iter())
-            .filter(|s| s.p_type(NE) == PT_LOAD && s.p_flags(NE).contains(flag))
+        self.loaded(flag).find(|range| range.contains(&address))
+    }
+
+    fn loaded(&self, flag: ProgramFlags) -> impl Iterator<Item = Range<usize>> {
+        (self.segments.iter())
+            .filter(move |s| s.p_type(NE) == PT_LOAD && s.p_flags(NE).contains(flag))
             .map(|s| self.range(s))
-            .find(|range| range.contains(&address))
     }
 
     fn range(&self, segment: &Segment) -> Range<usize> {
         let start = self.bias().wrapping_add(segment.p_vaddr(NE) as usize);
         start..start + segment.p_memsz(NE) as usize
     }
-
-    fn segments(&self) -> &'a [Segment] {
-        // SAFETY: the loader's own array and its length. Both types are ELF's program header.
-        unsafe { std::slice::from_raw_parts(self.0.dlpi_phdr.cast(), self.0.dlpi_phnum.into()) }
-    }
-}
-
-/// A number that grows whenever a library is loaded or unloaded.
-pub fn generation() -> u64 {
-    find_image(|image| Some(image.0.dlpi_adds + image.0.dlpi_subs)).unwrap_or(0)
-}
-
-/// The first answer that `visit` gives for a loaded module.
-pub fn find_image<T>(mut visit: impl FnMut(&Image) -> Option<T>) -> Option<T> {
-    type Visitor<'a> = &'a mut dyn FnMut(&Image) -> bool;
-    unsafe extern "C" fn each(info: *mut dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
-        // SAFETY: the loader's record, and the visitor passed below.
-        unsafe { (*visitor.cast::<Visitor>())(&Image(&*info)).into() }
-    }
-    let mut answer = None;
-    let mut visitor: Visitor = &mut |image| {
-        answer = visit(image);
-        answer.is_some()
-    };
-    // SAFETY: `each` runs only during this call.
-    unsafe { libc::dl_iterate_phdr(Some(each), (&raw mut visitor).cast()) };
-    answer
 }

@@ -12,6 +12,7 @@ mod elf;
 mod frame;
 mod image;
 pub mod java;
+pub mod loaded;
 mod memo;
 mod memory;
 mod module;
@@ -24,7 +25,8 @@ mod symbols;
 
 pub use caller::Caller;
 pub use frame::{Frame, Language, file_name};
-pub use image::{Image, Listing, find_image};
+pub use image::{Image, Listing};
+pub use loaded::find_image;
 pub use memory::{keeping_errno, kernel_can_read};
 pub use names::spellings;
 pub use stack::{Stack, nearest_frames};
@@ -35,7 +37,7 @@ use std::sync::{PoisonError, RwLock};
 /// PyTorch's autograd under Python takes about a hundred.
 const MAX_FRAMES: usize = 256;
 
-/// Shared by all who hold a cache's lock or the loader's list, which glibc leaves locked in a child.
+/// Shared by all who hold a cache's lock, which a forked child must not find taken.
 /// No thread takes it twice.
 static IN_USE: RwLock<()> = RwLock::new(());
 

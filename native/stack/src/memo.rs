@@ -15,9 +15,9 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         Memo(RwLock::new(FxHashMap::with_hasher(FxBuildHasher)))
     }
 
-    pub fn get_all(&self, keys: &[K]) -> Vec<Option<V>> {
+    pub fn get_all(&self, keys: impl Iterator<Item = K>) -> Vec<Option<V>> {
         let known = self.0.read();
-        keys.iter().map(|key| known.get(key).cloned()).collect()
+        keys.map(|key| known.get(&key).cloned()).collect()
     }
 
     pub fn get_or_learn(&self, key: K, learn: impl FnOnce() -> V) -> V {

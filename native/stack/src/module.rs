@@ -1,11 +1,11 @@
 //! The executable and its libraries, as stacks remember them.
 
 use crate::elf::{self, Functions};
-use crate::image::{self, Image};
+use crate::image::Image;
 use crate::memo::Memo;
 use crate::names::demangle;
 use crate::python::{Interpreter, backward};
-use crate::{Frame, copies, mix, name_hash};
+use crate::{Frame, copies, loaded, mix, name_hash};
 use memmap2::Mmap;
 use parking_lot::RwLock;
 use std::ops::Range;
@@ -175,6 +175,8 @@ impl Location {
     fn exported(self) -> Vec<String> {
         let module = self.module();
         let exports = |image: &Image| Some(image.exports()?.at(self.offset.into()));
-        image::find_image(|image| module.is(image).then(|| exports(image))?).unwrap_or_default()
+        // SAFETY: only this module is read, and a stack is named by the call that has taken it.
+        let names = unsafe { loaded::find_image_in_use(|it| module.is(it).then(|| exports(it))?) };
+        names.unwrap_or_default()
     }
 }

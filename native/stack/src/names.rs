@@ -1,6 +1,7 @@
 //! The ways to write the name of a native function or a kernel.
 
 use cpp_demangle::{DemangleOptions, Symbol};
+use cufaultinj_guest::with_large_stack;
 
 /// What compilers append to the copies and pieces that they make of a function.
 const CLONES: [&str; 8] = [
@@ -22,6 +23,10 @@ const OPERATORS: [&str; 13] = [
 /// Every way to write a linked name, the fullest first: `void scale<int>(int*)`, `scale<int>`,
 /// and as it is.
 pub fn spellings(linked: &str) -> Vec<String> {
+    with_large_stack(|| spell(linked))
+}
+
+fn spell(linked: &str) -> Vec<String> {
     // Linkers write `f@@VERSION`.
     let plain = without_clone(linked.split('@').next().unwrap_or(linked));
     let mut names = Vec::new();
@@ -186,7 +191,7 @@ mod tests {
     fn deeply_nested_templates_fit_a_small_thread() {
         for depth in [5, 10, 20, 40, 1000] {
             let name = format!("_Z1fI{}i{}Evv", "1aI".repeat(depth), "E".repeat(depth));
-            let thread = std::thread::Builder::new().stack_size(128 << 10);
+            let thread = std::thread::Builder::new().stack_size(24 << 10);
             let names = thread.spawn(move || spellings(&name));
             let names = names.unwrap().join().unwrap();
             assert!(depth > 10 || names[0].starts_with("void f<a<a<"));

@@ -4,7 +4,8 @@ use crate::memo::CACHE_ENTRIES;
 use crate::memory::keeping_errno;
 use crate::module::Location;
 use crate::step::Step;
-use crate::{image, mix};
+use crate::{Image, loaded, mix};
+use cufaultinj_guest::with_large_stack;
 use parking_lot::{RwLock, RwLockReadGuard};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -59,9 +60,9 @@ impl Sites {
     #[cold]
     fn learn(&mut self, return_address: usize) -> Option<Site> {
         let generation = self.0.generation;
-        // Never wait for the loader's lock while holding ours.
         RwLockReadGuard::unlocked(&mut self.0, || {
-            let site = keeping_errno(|| examine(return_address.wrapping_sub(1)));
+            let site =
+                keeping_errno(|| with_large_stack(|| examine(return_address.wrapping_sub(1))));
             let mut cache = CACHE.write();
             if cache.sites.len() >= CACHE_ENTRIES {
                 cache.sites.clear();
@@ -75,7 +76,7 @@ impl Sites {
 }
 
 fn examine(address: usize) -> Option<Site> {
-    image::find_image(|image| {
+    let examine = |image: &Image| {
         let location = image
             .has_code_at(address)
             .then(|| Location::new(image, address))??;
@@ -90,5 +91,7 @@ fn examine(address: usize) -> Option<Site> {
             is_worker: module.worker.contains(&(location.offset as usize)),
             step: Step::at(image, address),
         })
-    })
+    };
+    // SAFETY: only the module with this return address is read, and the thread is inside it.
+    unsafe { loaded::find_image_in_use(examine) }
 }

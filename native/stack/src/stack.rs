@@ -3,7 +3,8 @@
 use crate::memory::{StackMemory, keeping_errno};
 use crate::module::Location;
 use crate::site::Sites;
-use crate::{Frame, MAX_FRAMES, arch, image, in_use, java, mix, python};
+use crate::{Frame, MAX_FRAMES, arch, in_use, java, loaded, mix, python};
+use cufaultinj_guest::with_large_stack;
 use std::sync::Arc;
 
 const PLACE_FRAMES: usize = 24;
@@ -38,7 +39,7 @@ impl Stack {
             place: 0,
         };
         let in_use = in_use();
-        let generation = image::generation();
+        let generation = loaded::generation();
         java::search(generation);
         let mut sites = Sites::current(generation);
         let mut registers = arch::registers();
@@ -100,6 +101,10 @@ impl Stack {
 
     /// The frames, nearest first, up to whatever runs a test or a script.
     pub fn frames(&self) -> Vec<Frame> {
+        with_large_stack(|| self.name_frames())
+    }
+
+    fn name_frames(&self) -> Vec<Frame> {
         let _in_use = in_use();
         let mut passed = 0;
         let mut native_up_to = |depth: usize| {

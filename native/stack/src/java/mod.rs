@@ -100,7 +100,7 @@ fn walk(thread: &Thread) -> Vec<Arc<Call>> {
     let positions = thread.stack(MAX_FRAMES);
     let known = {
         let _in_use = in_use();
-        CALLS.get_all(&positions)
+        CALLS.get_all(positions.iter().copied())
     };
     let learn = |position: Position| {
         let call = Arc::new(Call::new(position, thread.method(position)?));

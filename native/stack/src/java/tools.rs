@@ -4,8 +4,7 @@
 //! Any of its functions may wait for the garbage collector, or for ever once the JVM exits, so no
 //! lock is held across one.
 
-use crate::image::{self, Image};
-use crate::in_use;
+use crate::{Image, in_use, loaded};
 use jni::strings::JNIStr;
 use jni::sys::{JNI_OK, JNI_VERSION_1_6, JNIEnv, JavaVM, jint, jobject};
 use std::ffi::{c_char, c_void};
@@ -86,9 +85,11 @@ pub fn search(generation: u64) {
     if SEARCHED.load(Acquire) != generation && CREATED_VMS.load(Relaxed) == 0 {
         let entry = |image: &Image| {
             image.soname().filter(|&name| name == "libjvm.so")?;
-            Some(image.bias() + image.exports()?.offset_of("JNI_GetCreatedJavaVMs")? as usize)
+            image.export("JNI_GetCreatedJavaVMs")
         };
-        CREATED_VMS.fetch_max(image::find_image(entry).unwrap_or(0), Relaxed);
+        // SAFETY: only a JVM is read, which is never unloaded.
+        let found = unsafe { loaded::find_image_in_use(entry) };
+        CREATED_VMS.fetch_max(found.unwrap_or(0), Relaxed);
         SEARCHED.store(generation, Release);
     }
 }
@@ -97,7 +98,7 @@ pub fn search(generation: u64) {
 pub fn search_once() {
     if SEARCHED.load(Acquire) == 0 {
         let _in_use = in_use();
-        search(image::generation());
+        search(loaded::generation());
     }
 }
 

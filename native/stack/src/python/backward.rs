@@ -26,7 +26,7 @@ pub fn has_engine(image: &Image) -> bool {
 }
 
 /// The offsets in this module of the function that is outermost in each worker.
-pub(crate) fn worker(image: &Image) -> Option<Range<usize>> {
+pub fn worker(image: &Image) -> Option<Range<usize>> {
     let functions = has_engine(image).then(|| image.exports())??;
     let (_, start, size) = (functions.defined()).find(|(name, ..)| name.starts_with(WORKER))?;
     Some(start..start + size)

@@ -41,9 +41,9 @@ struct Source<Bytes> {
     first_line: i32,
 }
 
-impl Source<&[u8]> {
+impl<'a> Source<&'a [u8]> {
     #[inline]
-    fn read(code: Object, layout: &Layout) -> Option<Self> {
+    fn read(code: Object<'a>, layout: &Layout) -> Option<Self> {
         let (file, file_width) = string(code.field(layout.file)?, layout)?;
         let (name, name_width) = string(code.field(layout.name)?, layout)?;
         let table = code.field(layout.line_table)?;
@@ -71,7 +71,7 @@ impl Source<&[u8]> {
 
 /// The characters of a `str`, and the size of each.
 #[inline]
-fn string<'call>(object: Object, layout: &Layout) -> Option<(&'call [u8], u8)> {
+fn string<'a>(object: Object<'a>, layout: &Layout) -> Option<(&'a [u8], u8)> {
     let [state] = object.array(STRING_STATE)?;
     let (width, is_compact, is_ascii) = (state >> 2 & 7, state & 32 != 0, state & 64 != 0);
     let len = object.word(LENGTH)?.checked_mul(width.into())?;
@@ -109,14 +109,16 @@ impl Code {
 
 /// None if one is no code object. For those who hold [`in_use`](crate::in_use).
 pub fn of_all(objects: &[Object], layout: &Layout) -> Option<Vec<Arc<Code>>> {
-    static CODES: Memo<Object, Arc<Code>> = Memo::new();
-    let current = |(known, &object): (Option<Arc<Code>>, _)| {
+    static CODES: Memo<usize, Arc<Code>> = Memo::new();
+    let current = |(known, &object): (Option<Arc<Code>>, &Object)| {
         let source = Source::read(object, layout)?;
         known.filter(|code| source.is(&code.source)).or_else(|| {
             let code = Code::new(object, &source, layout.minor)?;
-            Some(CODES.learn(object, Arc::new(code)))
+            Some(CODES.learn(object.address(), Arc::new(code)))
         })
     };
-    let known = CODES.get_all(objects).into_iter();
+    let known = CODES
+        .get_all(objects.iter().map(|it| it.address()))
+        .into_iter();
     known.zip(objects).map(current).collect()
 }

@@ -1,6 +1,7 @@
 //! Reads of an interpreter's objects. A pointer that leads nowhere gives `None`.
 
 use crate::memory::{PAGE, keeping_errno, kernel_can_read};
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// No name or line table is longer.
@@ -26,16 +27,28 @@ fn probe(set: &[AtomicUsize; 2], last: usize) -> bool {
     readable
 }
 
-/// The address of something that a frame of the calling thread holds on to.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Object(pub usize);
+/// The address of something that the interpreter keeps alive for `'a`. The default is null.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Object<'a>(usize, PhantomData<&'a [u8]>);
 
-impl Object {
-    /// For bytes that never change. They last until the CUDA call returns.
+impl<'a> Object<'a> {
+    /// # Safety
+    /// What is read of this object, and of those that its fields lead to, must be neither freed
+    /// nor changed during `'a`. That holds for what the calling thread's frames hold on to.
     #[inline]
-    pub fn bytes<'call>(self, offset: usize, len: usize) -> Option<&'call [u8]> {
+    pub unsafe fn at(address: usize) -> Self {
+        Object(address, PhantomData)
+    }
+
+    #[inline]
+    pub fn address(self) -> usize {
+        self.0
+    }
+
+    #[inline]
+    pub fn bytes(self, offset: usize, len: usize) -> Option<&'a [u8]> {
         let start = self.span(offset, len)?;
-        // SAFETY: readable, and nothing writes there.
+        // SAFETY: the bytes are readable, and the caller of `at` has vouched that they last.
         Some(unsafe { std::slice::from_raw_parts(start, len) })
     }
 
@@ -56,8 +69,14 @@ impl Object {
     }
 
     #[inline]
-    pub fn field(self, offset: usize) -> Option<Object> {
-        self.word(offset).map(Object)
+    pub fn field(self, offset: usize) -> Option<Self> {
+        self.tagged_field(offset, 0)
+    }
+
+    /// A field that has flags in the bits `tags`.
+    #[inline]
+    pub fn tagged_field(self, offset: usize, tags: usize) -> Option<Self> {
+        Some(Object(self.word(offset)? & !tags, PhantomData))
     }
 
     #[inline]
@@ -71,11 +90,13 @@ impl Object {
 #[test]
 fn a_bad_pointer_is_not_followed() {
     let word = 7_usize;
-    let good = Object(&raw const word as usize);
+    // SAFETY: the word lasts, and the other addresses cannot be read.
+    let at = |address| unsafe { Object::at(address) };
+    let good = at(&raw const word as usize);
     assert_eq!(good.word(0), Some(7));
     assert_eq!(good.bytes(0, usize::MAX), None);
     for address in [0, 8, PAGE - 4, 1 << 60, usize::MAX - 8, usize::MAX] {
-        assert_eq!(Object(address).word(0), None, "{address:#x}");
-        assert_eq!(Object(address).bytes(16, 0), None, "{address:#x}");
+        assert_eq!(at(address).word(0), None, "{address:#x}");
+        assert_eq!(at(address).bytes(16, 0), None, "{address:#x}");
     }
 }

@@ -32,7 +32,7 @@ struct Exports {
     version: unsafe extern "C" fn() -> *const c_char,
     is_initialized: unsafe extern "C" fn() -> c_int,
     own_thread: unsafe extern "C" fn() -> usize,
-    runtime: Object,
+    runtime: usize,
 }
 
 impl Interpreter {
@@ -40,8 +40,8 @@ impl Interpreter {
     pub fn within(image: &Image, name: &[u8]) -> Option<Interpreter> {
         let soname = image.soname().unwrap_or_default();
         let is_library = soname.starts_with("libpython") || soname.starts_with("libpypy");
-        let symbols = (is_library || image.path().is_none()).then(|| image.exports())??;
-        let address = |name| Some(image.bias() + symbols.offset_of(name)? as usize);
+        (is_library || image.path().is_none()).then_some(())?;
+        let address = |name| image.export(name);
         address("PyEval_EvalFrameEx").or_else(|| address("PyPy_GetVersion"))?;
         #[expect(
             clippy::missing_transmute_annotations,
@@ -53,7 +53,7 @@ impl Interpreter {
                 version: transmute(address("Py_GetVersion")?),
                 is_initialized: transmute(address("Py_IsInitialized")?),
                 own_thread: transmute(address("PyGILState_GetThisThreadState")?),
-                runtime: Object(address("_PyRuntime").unwrap_or(0)),
+                runtime: address("_PyRuntime").unwrap_or(0),
             })
         };
         Some(Interpreter {
@@ -75,7 +75,9 @@ impl Interpreter {
             // SAFETY: it gives a static text, at any time.
             let version = unsafe { CStr::from_ptr((exports.version)()) }.to_string_lossy();
             let name = printable(version.split(['(', '|']).next().unwrap_or_default().trim());
-            Layout::of(&version, exports.runtime).ok_or(format!("this is Python {name}"))
+            // SAFETY: the offsets at the start of the runtime are constants of this module.
+            let runtime = unsafe { Object::at(exports.runtime) };
+            Layout::of(&version, runtime).ok_or(format!("this is Python {name}"))
         });
         let layout = match layout {
             Ok(layout) => layout,
@@ -97,7 +99,8 @@ impl Interpreter {
             return Some(Vec::new());
         }
         // As Python ends, it frees the states of daemon threads, but leaves their frames.
-        let start = innermost(Object(thread), layout);
+        // SAFETY: the thread's frames stand still until this function has returned.
+        let start = innermost(unsafe { Object::at(thread) }, layout);
         if !is_running() {
             return Some(Vec::new());
         }
@@ -119,7 +122,7 @@ fn give_up<T>(why: &str) -> Option<T> {
 }
 
 /// A thread's innermost frame, and before 3.13 the record of the loop that runs it.
-fn innermost(thread: Object, layout: &Layout) -> Option<(Object, Object)> {
+fn innermost<'a>(thread: Object<'a>, layout: &Layout) -> Option<(Object<'a>, Object<'a>)> {
     let record = match layout.minor {
         ..=12 => thread.field(layout.innermost_loop)?,
         _ => Object::default(),
@@ -132,7 +135,10 @@ fn innermost(thread: Object, layout: &Layout) -> Option<(Object, Object)> {
     Some((holder.field(layout.innermost_frame)?, record))
 }
 
-fn walk((mut frame, mut record): (Object, Object), layout: &Layout) -> Option<Vec<Call>> {
+fn walk<'a>(
+    (mut frame, mut record): (Object<'a>, Object<'a>),
+    layout: &Layout,
+) -> Option<Vec<Call>> {
     const USUAL: usize = 96;
     let mut codes = Vec::with_capacity(USUAL);
     // Each frame's instruction, and an address in the native frame of the loop that runs it.
@@ -140,7 +146,7 @@ fn walk((mut frame, mut record): (Object, Object), layout: &Layout) -> Option<Ve
     let mut anchored = 0;
     // Every other frame may be a mere mark.
     for _ in 0..2 * MAX_FRAMES {
-        if frame.0 == 0 || codes.len() == MAX_FRAMES {
+        if frame.address() == 0 || codes.len() == MAX_FRAMES {
             break;
         }
         let [entry] = frame.array(layout.entry)?;
@@ -153,11 +159,11 @@ fn walk((mut frame, mut record): (Object, Object), layout: &Layout) -> Option<Ve
             }
         };
         if anchor != Some(frame) {
-            let code = Object(frame.word(layout.code)? & !TAGS);
+            let code = frame.tagged_field(layout.code, TAGS)?;
             let instruction = match layout.minor {
                 10 => frame.int(layout.instruction)? as usize,
                 _ => {
-                    let first = code.0.wrapping_add(layout.bytecode);
+                    let first = code.address().wrapping_add(layout.bytecode);
                     frame.word(layout.instruction)?.wrapping_sub(first) / size_of::<u16>()
                 }
             };
@@ -167,7 +173,7 @@ fn walk((mut frame, mut record): (Object, Object), layout: &Layout) -> Option<Ve
         if let Some(anchor) = anchor {
             positions[anchored..]
                 .iter_mut()
-                .for_each(|it| it.1 = anchor.0);
+                .for_each(|it| it.1 = anchor.address());
             anchored = positions.len();
         }
         frame = frame.field(layout.previous)?;

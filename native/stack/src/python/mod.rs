@@ -11,7 +11,7 @@ mod origin;
 pub(crate) use interpreter::Interpreter;
 pub use origin::{Origin, in_package};
 
-use crate::{Frame, Language, find_image, in_use, mix};
+use crate::{Frame, Language, in_use, loaded, mix};
 use code::Code;
 use std::sync::{Arc, OnceLock};
 
@@ -21,7 +21,9 @@ const PLACE_FRAMES: usize = 12;
 /// Whether the process had Python when this was first asked. After that it takes no lock.
 pub(crate) fn is_loaded() -> bool {
     static LOADED: OnceLock<bool> = OnceLock::new();
-    let search = || find_image(|image| Interpreter::within(image, b"")).is_some();
+    // SAFETY: only the executable and Python are read, and Python does not support being unloaded.
+    let search =
+        || unsafe { loaded::find_image_in_use(|it| Interpreter::within(it, b"")) }.is_some();
     *LOADED.get().unwrap_or_else(|| {
         let _in_use = in_use();
         LOADED.get_or_init(search)
