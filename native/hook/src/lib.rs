@@ -10,6 +10,8 @@ mod arch;
 mod call;
 mod code;
 mod library;
+mod loader;
+mod maps;
 mod patch;
 mod room;
 mod search;
@@ -18,7 +20,8 @@ mod threads;
 use std::{fmt, io};
 
 pub use call::{Call, Handler};
-pub use library::{Function, Library, follow_loader, guard_forks};
+pub use library::{Function, Library, guard_forks};
+pub use loader::follow_loader;
 pub use search::{Found, Search, Switch};
 
 /// Why nothing was changed.

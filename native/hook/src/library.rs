@@ -2,14 +2,13 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::panic::catch_unwind;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use cufaultinj_stack::{Image, Listing, find_image, keeping_errno};
+use cufaultinj_stack::{Image, Listing, find_image};
 
 use crate::Error;
-use crate::call::{Call, Handler, Hook};
+use crate::call::{Handler, Hook};
 use crate::patch::{Target, install};
 use crate::room::Rooms;
 use crate::search::Searching;
@@ -161,46 +160,14 @@ impl Followed {
     }
 }
 
-static REPORT: OnceLock<fn(Error)> = OnceLock::new();
-
-/// From now on a library is hooked as it is loaded, before any of its code runs. If that fails,
-/// `report` is called, under the loader's lock.
-pub fn follow_loader(report: fn(Error)) -> Result<(), Error> {
-    /// The loader calls this empty function around each change, for debuggers.
-    const NOTICE: Function = Function {
-        name: "_dl_debug_state",
-        tag: 0,
-        shared: false,
-    };
-    static LOADER: Library = Library {
-        find: |image| (image.soname()?.starts_with("ld-linux")).then_some(Listing::Exported),
-        handler: libraries_changed,
-    };
-    REPORT.get_or_init(|| report);
-    // SAFETY: it takes and returns nothing.
-    if unsafe { LOADER.hook(&[NOTICE]) }?.is_none_or(|tags| tags.is_empty()) {
-        return Err(Error::Unfit {
-            function: NOTICE.name.into(),
-            why: "the loader is not glibc's".into(),
-        });
-    }
-    LOADER.switch(|_| true);
-    Ok(())
-}
-
-fn libraries_changed(_: &Call) -> Option<u64> {
-    let catch_up = || {
-        let Hooks {
-            followed,
-            searches,
-            rooms,
-        } = &mut *hooks();
-        let mut results = Vec::from_iter(followed.iter_mut().map(|it| it.catch_up(rooms, false)));
-        results.extend(searches.iter_mut().map(|it| it.catch_up(rooms, false)));
-        if let Some(report) = REPORT.get() {
-            results.into_iter().filter_map(Result::err).for_each(report);
-        }
-    };
-    let _ = keeping_errno(|| catch_unwind(catch_up));
-    None
+/// Hooks what is wanted of the libraries that the loader has just mapped, and gives what failed.
+pub(crate) fn hook_new_libraries() -> Vec<Error> {
+    let Hooks {
+        followed,
+        searches,
+        rooms,
+    } = &mut *hooks();
+    let mut results = Vec::from_iter(followed.iter_mut().map(|it| it.catch_up(rooms, false)));
+    results.extend(searches.iter_mut().map(|it| it.catch_up(rooms, false)));
+    results.into_iter().filter_map(Result::err).collect()
 }

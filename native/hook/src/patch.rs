@@ -6,7 +6,7 @@
 
 use crate::call::{Handler, Hook};
 use crate::code::Writable;
-use crate::room::Rooms;
+use crate::room::{NO_ROOM, Rooms};
 use crate::threads::{self, Move};
 use crate::{Error, Function, arch};
 
@@ -39,6 +39,9 @@ pub unsafe fn install(
     rooms: &mut Rooms,
     in_use: bool,
 ) -> Result<Vec<&'static Hook>, Error> {
+    if targets.is_empty() {
+        return Ok(Vec::new());
+    }
     let (mut hooks, mut patches) = (Vec::new(), Vec::<(usize, Patch)>::new());
     for (index, target) in targets.iter().enumerate() {
         let unfit = |why: &str| Error::Unfit {
@@ -48,8 +51,7 @@ pub unsafe fn install(
         if let Some(twin) = (targets[..index].iter()).find(|it| it.address == target.address) {
             return Err(unfit(&format!("it is also {}", twin.function.name)));
         }
-        let room = rooms.near(target.address)?;
-        let room = room.ok_or_else(|| unfit("there is no free memory within a jump of it"))?;
+        let room = rooms.near(target.address)?.ok_or_else(|| unfit(NO_ROOM))?;
         let mut hook = Box::new(Hook::new(
             target.handler,
             target.function.tag,

@@ -1,14 +1,17 @@
 //! Room for stubs, within a jump of their functions. A process may have only a few small gaps there.
 
+use std::io;
 use std::ops::Range;
-use std::{fs, io};
 
 use libc::{MAP_ANONYMOUS, MAP_FAILED, MAP_PRIVATE, PROT_EXEC, PROT_READ};
 
+use crate::maps::{self, Mapping};
 use crate::{Error, arch};
 
 /// The most that is taken of one gap.
 const LARGEST: usize = 64 << 10;
+
+pub const NO_ROOM: &str = "there is no free memory within a jump of it";
 
 /// What is unused of the memory that has been mapped for stubs.
 pub struct Rooms(Vec<Range<usize>>);
@@ -22,8 +25,7 @@ impl Rooms {
     pub fn near(&mut self, function: usize) -> Result<Option<&mut Range<usize>>, Error> {
         let fits = |room: &Range<usize>| room.len() >= arch::STUB && in_reach(room, function);
         if !self.0.iter().any(fits) {
-            let maps = fs::read("/proc/self/maps").map_err(Error::Blind)?;
-            let gaps = gaps(&String::from_utf8_lossy(&maps), function);
+            let gaps = gaps(&maps::read()?, function);
             (self.0).extend(gaps.into_iter().find_map(map).transpose()?);
         }
         Ok(self.0.iter_mut().find(|room| fits(room)))
@@ -35,12 +37,8 @@ fn in_reach(room: &Range<usize>, function: usize) -> bool {
 }
 
 /// The near end of each gap, nearest first. The heap keeps its room to grow.
-fn gaps(maps: &str, function: usize) -> Vec<Range<usize>> {
-    let address = |text| usize::from_str_radix(text, 16).ok();
-    let mappings = maps.lines().filter_map(|line| {
-        let (start, end) = line.split_once(' ')?.0.split_once('-')?;
-        Some((address(start)?, address(end)?, line.ends_with("[heap]")))
-    });
+fn gaps(mappings: &[Mapping], function: usize) -> Vec<Range<usize>> {
+    let mappings = (mappings.iter()).map(|it| (it.range.start, it.range.end, it.is_heap));
     // Linux keeps the lowest addresses from being mapped.
     let mappings = Vec::from_iter([(0, LARGEST, false)].into_iter().chain(mappings));
     let near_end = |pair: &[(usize, usize, bool)]| {
@@ -79,7 +77,7 @@ fn the_smallest_gaps_are_found_and_far_ones_are_not() {
         7f0200200000-7f0200300000 rw-p [heap]\n7f0200400000-7f0200500000 rw-p\n\
         7f0200600000-7f0400000000 ---p\n7f0500000000-7f0500001000 rw-p";
     assert_eq!(
-        gaps(maps, 0x7f02_0010_0000),
+        gaps(&maps::parse(maps), 0x7f02_0010_0000),
         [
             0x7f02_0000_0000..0x7f02_0000_1000,
             0x7f02_0050_0000..0x7f02_0051_0000

@@ -6,7 +6,7 @@ use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
 use std::ops::Range;
 
-pub use self::plan::{GATE, REACH, STUB, plan};
+pub use self::plan::{GATE, REACH, STUB, calls_of, entry, plan, redirected};
 use crate::call::dispatch;
 
 /// As much of an instruction as one store changes.

@@ -70,8 +70,7 @@ pub unsafe fn plan(
     }
 
     let mut out = Code(stub, Vec::new());
-    out.constant(17, hook);
-    out.1.extend([0xf940_0230, 0xd61f_0200]); // ldr x16, [x17]; br x16
+    out.enter(hook);
     let original = out.here();
     let mut moves = Vec::new();
     for (&word, from) in moved.iter().zip((start..).step_by(4)) {
@@ -89,6 +88,42 @@ pub unsafe fn plan(
     })
 }
 
+/// `b` and `bl` differ in this bit.
+const LINKS: u32 = 1 << 31;
+
+/// The `b` from `from` to `to`, if that is within reach.
+fn branch(from: usize, to: usize) -> Option<u32> {
+    let words = to.wrapping_sub(from).cast_signed() / 4;
+    (-1 << 25..1 << 25)
+        .contains(&words)
+        .then_some(B | words as u32 & 0x03ff_ffff)
+}
+
+/// The direct calls of `function` in `code`, and the direct jumps to it.
+pub fn calls_of(function: usize, code: &[u8]) -> impl Iterator<Item = usize> {
+    code.as_chunks().0.iter().filter_map(move |word| {
+        let at = word.as_ptr().addr();
+        (u32::from_le_bytes(*word) & !LINKS == branch(at, function)?).then_some(at)
+    })
+}
+
+/// The instruction at `call` with `to` as its target, if that is within reach.
+///
+/// # Safety
+/// `call` must come from [`calls_of`].
+pub unsafe fn redirected(call: usize, to: usize) -> Option<Vec<u8>> {
+    // SAFETY: as required of the caller.
+    let links = unsafe { *(call as *const u32) } & LINKS;
+    Some((branch(call, to)? | links).to_le_bytes().into())
+}
+
+/// A stub at `stub` that only goes to the hook.
+pub fn entry(stub: usize, hook: usize) -> Vec<u8> {
+    let mut out = Code(stub, Vec::new());
+    out.enter(hook);
+    out.bytes()
+}
+
 /// An address, and the code so far.
 struct Code(usize, Vec<u32>);
 
@@ -101,6 +136,11 @@ impl Code {
         self.1.iter().flat_map(|word| word.to_le_bytes()).collect()
     }
 
+    fn enter(&mut self, hook: usize) {
+        self.constant(17, hook);
+        self.1.extend([0xf940_0230, 0xd61f_0200]); // ldr x16, [x17]; br x16
+    }
+
     /// `movz` and three `movk`.
     fn constant(&mut self, register: u32, value: usize) {
         self.1.extend((0..4).map(|part| {
@@ -111,10 +151,9 @@ impl Code {
 
     /// A far one goes through x16, and by `ret`, which needs no landing pad.
     fn jump(&mut self, to: usize) -> Result<(), &'static str> {
-        let words = to.wrapping_sub(self.here()).cast_signed() / 4;
         let pages = (to >> 12).wrapping_sub(self.here() >> 12).cast_signed();
-        if (-1 << 25..1 << 25).contains(&words) {
-            self.1.push(B | words as u32 & 0x03ff_ffff);
+        if let Some(near) = branch(self.here(), to) {
+            self.1.push(near);
         } else if (-1 << 20..1 << 20).contains(&pages) {
             let pages = pages as u32;
             self.1.extend([

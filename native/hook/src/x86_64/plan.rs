@@ -12,8 +12,6 @@ pub const REACH: usize = 1792 << 20;
 pub const STUB: usize = 128;
 
 const JUMP: usize = 5;
-const RETURN: u8 = 0xc3;
-const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 /// `sub rsp, 0` twice, which covers UCX's longer jump of 12 bytes.
 const PAD: [[u8; 7]; 2] = [[0x48, 0x81, 0xec, 0, 0, 0, 0]; 2];
 
@@ -35,18 +33,6 @@ pub unsafe fn plan(
         unsafe { std::slice::from_raw_parts(start as *const u8, end.next_multiple_of(16) - start) };
 
     let mut out = Stub(stub, Vec::new());
-    if let Some(at) = lone_return(code, target.size).filter(|_| !padded && start % 16 == 0) {
-        let original = out.enter(hook);
-        out.1.push(RETURN);
-        return Ok(Patch {
-            at: start + at,
-            bytes: jump(start + at, stub)?.collect(),
-            stub: out.1,
-            original,
-            moves: Vec::new(),
-        });
-    }
-
     // The gate takes two bytes that are fetched together. So it goes behind any instruction that is
     // shorter or straddles a fetch, which the stub undoes.
     let mut kept = Vec::new();
@@ -94,14 +80,41 @@ pub unsafe fn plan(
     })
 }
 
-/// Where an empty function returns, if a long `nop` follows. The loader's notice is one, and every
-/// preloaded process hooks it. This spares those the milliseconds in which iced builds its tables.
-fn lone_return(code: &[u8], size: usize) -> Option<usize> {
-    let rest = code.strip_prefix(&ENDBR64).unwrap_or(code);
-    let at = code.len() - rest.len();
-    let filling = rest.strip_prefix(&[RETURN]).filter(|_| size == at + 1)?;
-    let opcode = filling.iter().position(|it| !matches!(it, 0x66 | 0x2e))?;
-    matches!(filling[opcode..], [0x0f, 0x1f, 0x44 | 0x80 | 0x84, ..]).then_some(at)
+/// The direct calls of `function` in `code`, and the direct jumps to it.
+///
+/// It does not decode: other bytes look like one of these about once in 2^39, and every preloaded
+/// process is spared the milliseconds in which iced builds its tables.
+pub fn calls_of(function: usize, code: &[u8]) -> impl Iterator<Item = usize> {
+    let candidates = code.windows(JUMP).filter(|it| matches!(it[0], 0xe8 | 0xe9));
+    candidates.filter_map(move |it| {
+        let (at, distance) = (
+            it.as_ptr().addr(),
+            i32::from_le_bytes(it[1..].try_into().ok()?),
+        );
+        ((at + JUMP).wrapping_add_signed(distance as isize) == function).then_some(at)
+    })
+}
+
+/// The instruction at `call` with `to` as its target, if that is within reach.
+///
+/// # Safety
+/// `call` must come from [`calls_of`].
+pub unsafe fn redirected(call: usize, to: usize) -> Option<Vec<u8>> {
+    // SAFETY: as required of the caller.
+    let opcode = unsafe { *(call as *const u8) };
+    Some(
+        [opcode]
+            .into_iter()
+            .chain(jump(call, to).ok()?.skip(1))
+            .collect(),
+    )
+}
+
+/// A stub at `stub` that only goes to the hook.
+pub fn entry(stub: usize, hook: usize) -> Vec<u8> {
+    let mut out = Stub(stub, Vec::new());
+    out.enter(hook);
+    out.1
 }
 
 /// Instructions are fetched 16 bytes at a time.

@@ -3,6 +3,7 @@
 
 mod calls;
 mod drivers;
+mod memory;
 mod support;
 mod threads;
 
@@ -27,6 +28,8 @@ fn main() {
         calls::a_cpp_exception_passes_through,
         calls::a_library_is_hooked_as_it_is_loaded_and_again,
         calls::one_free_page_is_room_enough,
+        memory::a_page_keeps_its_protection,
+        memory::other_cores_are_told_with_membarrier,
         threads::busy_threads_come_to_no_harm,
         threads::sleepers_and_handlers_are_left_as_they_were,
         threads::a_thread_that_runs_in_a_signal_handler_is_moved,
