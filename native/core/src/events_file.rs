@@ -10,10 +10,10 @@ use std::iter;
 use serde::{Deserialize, Serialize};
 
 use crate::hash::stable_hash;
+use crate::text_file::mark_length;
 
 /// Far more than any event needs.
 const MAX_LINE: u64 = 64 << 20;
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A line that is not blank. It need not be an event, or even JSON.
 pub struct Line {
@@ -75,9 +75,8 @@ fn lines(file: impl Read) -> impl Iterator<Item = io::Result<Line>> {
         let mut text = Vec::new();
         number += 1;
         let read = reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut text);
-        if text.starts_with(BYTE_ORDER_MARK) {
-            text.drain(..BYTE_ORDER_MARK.len());
-        }
+        // Files that were joined may each have had one.
+        text.drain(..mark_length(&text));
         match read {
             Ok(0) => None,
             Ok(length) if length as u64 == MAX_LINE => Some(Err(io::Error::other(format!(

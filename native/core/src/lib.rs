@@ -19,6 +19,7 @@ mod name;
 pub mod observe;
 pub mod rank;
 pub mod record;
+pub mod text_file;
 
 pub use config::{Config, Fault, RuleSpec, When, select};
 pub use count::{Count, Counts, Setting};

@@ -1,10 +1,10 @@
 //! A sweep's reports.
 
-use std::fs::File;
-use std::io::{BufReader, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use cufaultinj_core::text_file;
 use cufaultinj_sweep::Report;
 use cufaultinj_sweep::render::{html, json, junit};
 
@@ -49,6 +49,6 @@ pub fn write_json(path: &Path, report: &Report) -> Result<()> {
 
 pub fn read(path: &Path) -> Result<Report> {
     let refuse = |why: String| refused(format!("{}: {why}", path.display()));
-    let file = File::open(path).map_err(|error| refuse(error.to_string()))?;
-    Ok(Report::read(BufReader::new(file)).map_err(refuse)?)
+    let file = text_file::open(path).map_err(|error| refuse(error.to_string()))?;
+    Ok(Report::read(file).map_err(refuse)?)
 }

@@ -1,12 +1,12 @@
 //! What the sweeps of a suite's tests share: one baseline, and one pair of reports.
 
 use std::fs::{self, File};
-use std::io::{BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use cufaultinj_core::Error;
 use cufaultinj_core::engine::lock;
+use cufaultinj_core::{Error, text_file};
 use cufaultinj_guest::without_signals;
 use cufaultinj_sweep::file::{draft_beside, is_stream, target_of, write_whole};
 use cufaultinj_sweep::render::{self, html, terminal};
@@ -19,8 +19,8 @@ use serde_json::{Value, json};
 static BASELINE: Mutex<Option<(PathBuf, Report)>> = Mutex::new(None);
 
 pub fn read_baseline(path: &Path) -> Result<Report, Error> {
-    let file = File::open(path).map_err(|error| error.to_string());
-    file.and_then(|file| Report::read(BufReader::new(file)))
+    let file = text_file::open(path).map_err(|error| error.to_string());
+    file.and_then(Report::read)
         .map_err(|why| Error::Invalid(format!("the baseline {}: {why}", path.display())))
 }
 
