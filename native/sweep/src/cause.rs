@@ -52,7 +52,8 @@ fn in_python(stack: &[Frame]) -> Option<&Frame> {
 fn may_catch(frame: &Frame) -> bool {
     // A script may have come through a pipe or from /dev/stdin, where a read would wait.
     let file = Some(Path::new(&frame.module)).filter(|path| path.is_file());
-    let (Some(Ok(source)), Some(line)) = (file.map(std::fs::read_to_string), frame.line) else {
+    let read = |path| cufaultinj_core::text_file::open(path).and_then(std::io::read_to_string);
+    let (Some(Ok(source)), Some(line)) = (file.map(read), frame.line) else {
         return true;
     };
     let mut depth = usize::MAX;

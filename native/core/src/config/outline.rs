@@ -14,7 +14,7 @@ pub struct Outline {
 
 impl Outline {
     pub fn of(text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}');
+        let text = &text[crate::text_file::mark_length(text.as_bytes())..];
         let mut scanner = Scanner::new(text, &ScannerOptions::default());
         let (mut keys, mut depth, mut last) = (Vec::new(), 0, None);
         while let Ok(Some(token)) = scanner.scan() {

@@ -32,7 +32,7 @@ pub(super) fn read<T: DeserializeOwned>(text: &str, source: &str) -> Result<T, E
     if text.len() > MAX_BYTES {
         return Err(super::too_large(source));
     }
-    let text = text.trim_start_matches('\u{feff}');
+    let text = &text[crate::text_file::mark_length(text.as_bytes())..];
     let refuse = |offset: usize, message: &dyn fmt::Display| {
         let before = &text[..text.floor_char_boundary(offset)];
         let line = before.matches('\n').count() + 1;
