@@ -21,7 +21,7 @@ const EXAMPLES: &str = r#"Examples:
   cufaultinj run --config faults.json --events faults.jsonl -- mpirun -n 4 ./solver
 
 The status is the program's if that fails, and otherwise 1 if a rule never fired, nothing was
-set, or a record was lost."#;
+set, a library was out of reach, or a record was lost."#;
 
 /// Run a program with faults, and sum up what was injected
 #[derive(clap::Args)]

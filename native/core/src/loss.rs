@@ -12,6 +12,8 @@ use cufaultinj_guest::{Mapping, without_signals};
 const WHOLE: &str = "nothing-lost";
 /// Has its space from the start.
 const REASON: &str = "why-lost";
+/// Exists only if there is a gap, which it describes.
+const GAP: &str = "gap";
 const ROOM: usize = 1024;
 
 /// Comes before any record is written into the folder.
@@ -50,12 +52,17 @@ impl Marker {
     }
 }
 
-/// A whole message, if a record is missing from the folder.
+/// Leaves a whole message that says which calls a process could not reach or tell apart.
+pub fn note_gap(folder: &Path, gap: &str) -> io::Result<()> {
+    without_signals(|| fs::write(folder.join(GAP), gap))
+}
+
+/// A whole message, if a record is missing from the folder or a process has noted a gap.
 pub fn read(folder: &Path) -> Option<String> {
     let reason = fs::read(folder.join(REASON)).unwrap_or_default();
     let reason = String::from_utf8_lossy(&reason);
     if folder.join(WHOLE).exists() && reason.trim().is_empty() {
-        return None;
+        return fs::read_to_string(folder.join(GAP)).ok();
     }
     Some(match reason.trim() {
         "" => format!("records were lost from {}", folder.display()),

@@ -331,7 +331,7 @@ fn status(start_failure: Option<Error>) -> impl Serialize {
         version: env!("CARGO_PKG_VERSION"),
         library: loader::this_library().1.display().to_string(),
         cupti: library::in_use(),
-        driver_version: driver::driver().ok().and_then(driver::Driver::version),
+        driver_version: driver::load().ok().and_then(driver::Driver::version),
         engine: status,
     }
 }

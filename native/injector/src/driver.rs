@@ -1,9 +1,12 @@
 //! The few driver calls that the library makes itself. Statuses are plain integers.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::OnceLock;
+use std::ptr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use cufaultinj_core::Error;
+use cufaultinj_stack::loaded::generation;
 
 use crate::loader::{Shared, functions};
 
@@ -54,28 +57,60 @@ functions! {
     }
 }
 
-static NAMES: OnceLock<Names> = OnceLock::new();
+/// The functions of the driver that is loaded.
+#[derive(PartialEq)]
+struct Tables(Driver, Option<Names>);
+
+/// Never freed. It is replaced only if the program unloads the driver and loads it elsewhere.
+static TABLES: AtomicPtr<Tables> = AtomicPtr::new(ptr::null_mut());
+/// The loader's generation in which those were last found to be right.
+static CHECKED: AtomicU64 = AtomicU64::new(0);
 
 #[inline]
-pub fn driver() -> Result<&'static Driver, Error> {
-    static DRIVER: OnceLock<Driver> = OnceLock::new();
-    match DRIVER.get() {
-        Some(driver) => Ok(driver),
-        None => load().map(|loaded| DRIVER.get_or_init(|| loaded)),
+fn tables() -> Result<&'static Tables, Error> {
+    let now = generation();
+    let is_current = CHECKED.load(Acquire) == now;
+    // SAFETY: it is null, or leaked.
+    match unsafe { TABLES.load(Acquire).as_ref() } {
+        Some(tables) if is_current => Ok(tables),
+        known => find(known, now),
     }
 }
 
 #[cold]
-fn load() -> Result<Driver, Error> {
-    Shared::open(SONAME)
-        .inspect(|library| _ = Names::load(library).map(|names| NAMES.set(names)))
-        .and_then(|library| Driver::load(&library))
-        .map_err(|cause| {
-            Error::State(format!(
-                "there is no NVIDIA driver ({cause}); run on a machine that has one, or give the \
-             container its GPU"
-            ))
-        })
+fn find(known: Option<&'static Tables>, now: u64) -> Result<&'static Tables, Error> {
+    let library = Shared::loaded(SONAME).ok_or_else(|| missing("it is not loaded".into()))?;
+    let found = Tables(
+        Driver::load(&library).map_err(missing)?,
+        Names::load(&library).ok(),
+    );
+    let tables = (known.filter(|&it| *it == found)).unwrap_or_else(|| Box::leak(found.into()));
+    TABLES.store(ptr::from_ref(tables).cast_mut(), Release);
+    CHECKED.store(now, Release);
+    Ok(tables)
+}
+
+fn missing(cause: String) -> Error {
+    Error::State(format!(
+        "there is no NVIDIA driver ({cause}); run on a machine that has one, or give the \
+         container its GPU"
+    ))
+}
+
+/// The driver, if it is loaded. This never waits for the loader.
+#[inline]
+pub fn driver() -> Result<&'static Driver, Error> {
+    tables().map(|tables| &tables.0)
+}
+
+/// The driver, which is loaded if need be. This waits for the loader.
+pub fn load() -> Result<&'static Driver, Error> {
+    Shared::open(SONAME).map_err(missing)?;
+    driver()
+}
+
+fn names() -> Option<&'static Names> {
+    tables().ok()?.1.as_ref()
 }
 
 pub fn check(status: i32) -> Result<(), i32> {
@@ -124,7 +159,7 @@ impl Driver {
     }
 
     pub fn names_kernels(&self) -> bool {
-        NAMES.get().is_some()
+        names().is_some()
     }
 
     /// A launch takes a module's function or a library's kernel, and each kind has its own getter.
@@ -133,8 +168,8 @@ impl Driver {
     /// `handle` must be one of the two, and the name lasts only as long.
     pub unsafe fn kernel_name<'a>(&self, handle: Handle, of_library: bool) -> Option<&'a CStr> {
         let getter = match of_library {
-            true => NAMES.get()?.cuKernelGetName,
-            false => NAMES.get()?.cuFuncGetName,
+            true => names()?.cuKernelGetName,
+            false => names()?.cuFuncGetName,
         };
         // SAFETY: `fetch` passes a valid pointer, and the driver gives a C string.
         unsafe {

@@ -35,12 +35,10 @@ fn cuda_has_started() -> bool {
     match STAGE.load(Relaxed) {
         STARTING => false,
         STARTED => true,
-        _ => Shared::loaded(driver::SONAME)
-            .and(driver().ok())
-            .is_some_and(|driver| {
-                // SAFETY: `fetch` passes a valid pointer.
-                fetch(|count| unsafe { (driver.cuDeviceGetCount)(count) }) != Err(NOT_INITIALIZED)
-            }),
+        _ => driver().is_ok_and(|driver| {
+            // SAFETY: `fetch` passes a valid pointer.
+            fetch(|count| unsafe { (driver.cuDeviceGetCount)(count) }) != Err(NOT_INITIALIZED)
+        }),
     }
 }
 

@@ -1,14 +1,15 @@
 //! Keeps a library's hooks in step with the plan.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex, OnceLock};
 
 use cufaultinj_core::Error;
 use cufaultinj_core::catalogue::{FnId, FnSet, Group, Library};
 use cufaultinj_core::engine::{Plan, lock};
-use cufaultinj_guest::say;
 use cufaultinj_hook::{self as hook, Function};
 use cufaultinj_stack::find_image;
+
+use crate::gaps;
 
 /// One or more of NVIDIA's libraries, with one handler. A function's tag is its index in the catalogue.
 pub struct Hooked {
@@ -30,6 +31,8 @@ struct State {
     /// Those of `asked` that the loaded library lacks.
     missing: FnSet,
     on: FnSet,
+    /// What `FAILURES` was when `asked` was last hooked.
+    failures: usize,
 }
 
 /// Starts a preloaded library.
@@ -42,13 +45,26 @@ pub fn note_first_use() {
     }
 }
 
-pub fn follow_loader() -> Result<(), hook::Error> {
-    static FOLLOWS: AtomicBool = AtomicBool::new(false);
-    if !FOLLOWS.load(Relaxed) {
-        hook::follow_loader(|error| say(format_args!("a library is out of reach: {error}")))?;
-        FOLLOWS.store(true, Relaxed);
+/// Why the loader is not followed, if so.
+static UNFOLLOWED: OnceLock<String> = OnceLock::new();
+/// How often a library could not be hooked as it was loaded.
+static FAILURES: AtomicUsize = AtomicUsize::new(0);
+
+/// For the library's constructor.
+pub fn follow_loader() {
+    let report = |error| {
+        FAILURES.fetch_add(1, Relaxed);
+        gaps::report_unhooked_at_load(&error);
+    };
+    if let Err(error) = hook::follow_loader(report) {
+        gaps::report_unhooked(&error, &Vec::from_iter(Library::all().map(Some)));
+        UNFOLLOWED.get_or_init(|| error.to_string());
     }
-    Ok(())
+}
+
+/// Refuses a rule if libraries that are loaded later would be out of its reach.
+pub fn check_loader() -> Result<(), Error> {
+    (UNFOLLOWED.get()).map_or(Ok(()), |why| Err(Error::State(why.clone())))
 }
 
 pub fn helper(name: &'static str, tag: usize) -> Function {
@@ -101,11 +117,15 @@ impl Hooked {
         unsafe { self.library.hook(&functions) }
     }
 
-    /// Sends these and the helpers to the handler, now or once the library is loaded. What fails here
-    /// fails again, and is said, if a rule needs it.
+    /// Sends these and the helpers to the handler, now or once the library is loaded.
     pub fn watch_from_the_start(&'static self, doors: impl Iterator<Item = Function>) {
-        let _ = follow_loader();
-        let _ = self.hook(doors);
+        let doors = Vec::from_iter(doors);
+        if let Err(error) = self.hook(doors.iter().copied()) {
+            let libraries = doors
+                .iter()
+                .map(|it| FnId::from_index(it.tag).info().library);
+            gaps::report_unhooked(&error, &Vec::from_iter(libraries));
+        }
         self.library.switch(|_| true);
     }
 
@@ -139,20 +159,15 @@ impl Hooked {
         let libraries = needed.iter().filter_map(|id| id.info().library);
         libraries.for_each(Library::note_sought);
         let unmatched = |missing: &FnSet| plan.rule_within(missing);
-        if needed.iter().any(|id| !state.asked.contains(id)) || unmatched(&state.missing).is_some()
+        check_loader()?;
+        let failures = FAILURES.load(Relaxed);
+        if needed.iter().any(|id| !state.asked.contains(id))
+            || unmatched(&state.missing).is_some()
+            || failures != state.failures
         {
             let refuse = |error: hook::Error| Error::State(error.to_string());
-            let follows = follow_loader();
             let found = self.hook(needed.iter().map(function)).map_err(refuse)?;
-            // A trace or a sweep looks for a library's calls in any program, and most make none.
-            let is_to_come =
-                |id: FnId| (id.info().library).map_or(found.is_none(), Library::is_absent);
-            if needed
-                .iter()
-                .any(|id| plan.slot(id).has_rules() && is_to_come(id))
-            {
-                follows.map_err(refuse)?;
-            }
+            state.failures = failures;
             state.asked |= &needed;
             let is_missing = |id: &FnId| {
                 // The other libraries come in several files, and more of those may be loaded yet.

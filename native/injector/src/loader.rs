@@ -1,45 +1,70 @@
-//! The dynamic loader. Nothing that is opened here is ever closed.
+//! Finds libraries and their functions. Only [`Shared::open`] takes the loader's lock, which the
+//! program holds while a library's constructor runs, so a hooked call may use all the rest.
 
 use std::collections::BTreeMap;
 use std::error::Error as _;
-use std::ffi::{CStr, OsStr, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{OsStr, c_void};
+use std::mem::transmute_copy;
 use std::path::{self, PathBuf};
 
+use cufaultinj_stack::Image;
+use cufaultinj_stack::loaded::{find_image_in_use, generation};
 use libloading::os::unix::{Library, RTLD_LAZY};
 use parking_lot::Mutex;
 
-pub struct Shared(Library);
+/// A library that is in use, by an address in its code.
+pub struct Shared(usize);
 
-fn describe(error: libloading::Error) -> String {
-    error
-        .source()
-        .map_or_else(|| error.to_string(), ToString::to_string)
+/// Asks about the library that has code at `address`, which the caller is using.
+fn with_library_at<T>(address: usize, ask: impl Fn(&Image) -> Option<T>) -> Option<T> {
+    // SAFETY: only that library is read, and the program does not unload a library in use.
+    unsafe { find_image_in_use(|image| image.has_code_at(address).then(|| ask(image))?) }
 }
 
 impl Shared {
+    /// Loads a library for good, and waits until its constructors have run.
     pub fn open(name: impl AsRef<OsStr>) -> Result<Self, String> {
-        Self::with_flags(name.as_ref(), 0)
+        let describe = |error: libloading::Error| {
+            (error.source()).map_or_else(|| error.to_string(), ToString::to_string)
+        };
+        // SAFETY: these are NVIDIA's libraries, which are made to be loaded. A handle points to a
+        // `link_map`, which begins with the library's bias.
+        let bias = unsafe {
+            let library = Library::open(Some(name.as_ref()), RTLD_LAZY | libc::RTLD_NODELETE);
+            *library.map_err(describe)?.into_raw().cast::<usize>()
+        };
+        Self::find(|image| image.bias() == bias).ok_or_else(|| "it has no code".into())
     }
 
-    /// The first library in the process with this soname or path.
-    pub fn loaded(soname: impl AsRef<OsStr>) -> Option<Self> {
-        Self::with_flags(soname.as_ref(), libc::RTLD_NOLOAD).ok()
+    /// The first library in the process with this soname.
+    pub fn loaded(soname: impl AsRef<str>) -> Option<Self> {
+        Self::find(|image| image.soname() == Some(soname.as_ref()))
     }
 
-    fn with_flags(name: &OsStr, flags: i32) -> Result<Self, String> {
-        // SAFETY: these are NVIDIA's and the JVM's libraries, which are made to be loaded.
-        let library = unsafe { Library::open(Some(name), RTLD_LAZY | libc::RTLD_NODELETE | flags) };
-        library.map(Self).map_err(describe)
+    fn find(is_it: impl Fn(&Image) -> bool) -> Option<Self> {
+        let code = |image: &Image| is_it(image).then(|| image.code().next())?;
+        // SAFETY: no library's memory is read.
+        unsafe { find_image_in_use(code) }.map(|code| Self(code.start))
     }
 
     /// # Safety
     /// `F` must be the type of the function `name`.
     pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, String> {
-        // SAFETY: the caller vouches for the type, and the library is never unloaded.
-        unsafe { self.0.get::<F>(name) }
-            .map(|symbol| *symbol)
-            .map_err(describe)
+        let address = self.search(name, &mut Vec::new());
+        let address = address.ok_or_else(|| format!("undefined symbol: {name}"))?;
+        // SAFETY: the caller vouches for the type.
+        Ok(unsafe { transmute_copy(&address) })
+    }
+
+    /// Looks in this library, and then in those that it links and that are not in `searched`.
+    fn search(&self, name: &str, searched: &mut Vec<String>) -> Option<usize> {
+        with_library_at(self.0, |image| image.export(name)).or_else(|| {
+            let needed = |image: &Image| Some(Vec::from_iter(image.needed().map(String::from)));
+            let mut needed = with_library_at(self.0, needed)?;
+            needed.retain(|soname| !searched.contains(soname));
+            searched.extend_from_slice(&needed);
+            (needed.iter()).find_map(|soname| Self::loaded(soname)?.search(name, searched))
+        })
     }
 }
 
@@ -48,6 +73,8 @@ macro_rules! functions {
     ($(#[$doc:meta])* $table:ident { $($name:ident($($argument:ty),*);)* }) => {
         $(#[$doc])*
         #[allow(non_snake_case)]
+        #[allow(unpredictable_function_pointer_comparisons)]
+        #[derive(PartialEq)]
         pub struct $table {
             $(pub $name: unsafe extern "C" fn($($argument),*) -> i32,)*
         }
@@ -62,40 +89,34 @@ macro_rules! functions {
 }
 pub(crate) use functions;
 
-/// The base address and the file of the library that holds `address`.
+/// The base address and the file of the library that has code at `address`.
 pub fn library_at(address: *const c_void) -> Option<(usize, PathBuf)> {
-    // SAFETY: `dladdr` only looks the address up, and fills `info` when it succeeds.
-    unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address, &mut info) != 0).then(|| {
-            let file = OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes());
-            (
-                info.dli_fbase as usize,
-                path::absolute(file).unwrap_or_else(|_| file.into()),
-            )
-        })
-    }
+    with_library_at(address.addr(), |image| {
+        let file = image.path()?;
+        Some((
+            image.bias(),
+            path::absolute(file).unwrap_or_else(|_| file.into()),
+        ))
+    })
 }
 
 /// The function `name` of the library that holds `address`, or of one that it links.
 pub fn function_beside(address: usize, name: &'static str) -> Option<usize> {
-    static FOUND: Mutex<BTreeMap<(usize, &str), usize>> = Mutex::new(BTreeMap::new());
+    /// The loader's generation in which a function was found, and its address.
+    type Found = (u64, usize);
+    static FOUND: Mutex<BTreeMap<(usize, &str), Found>> = Mutex::new(BTreeMap::new());
+    let (key, now) = ((address, name), generation());
     // Nothing waits for the lock, which a forked child may find taken.
-    let known = FOUND
-        .try_lock()
-        .and_then(|it| it.get(&(address, name)).copied());
+    let known = FOUND.try_lock().and_then(|it| it.get(&key).copied());
+    let known = known.and_then(|(then, found)| (then == now).then_some(found));
     known.or_else(|| {
-        let library = Shared::loaded(library_at(address as _)?.1)?;
-        // SAFETY: any function has an address.
-        let found = unsafe { library.function::<usize>(name) }.ok()?;
-        FOUND
-            .try_lock()
-            .map(|mut it| it.insert((address, name), found));
+        let found = Shared(address).search(name, &mut Vec::new())?;
+        FOUND.try_lock().map(|mut it| it.insert(key, (now, found)));
         Some(found)
     })
 }
 
 /// The base address and the file of this copy of the library.
 pub fn this_library() -> (usize, PathBuf) {
-    library_at(describe as *const c_void).unwrap_or_default()
+    library_at(this_library as *const c_void).unwrap_or_default()
 }

@@ -11,14 +11,17 @@ use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use cufaultinj_core::catalogue::Library;
 use cufaultinj_core::engine::{Host, Plan, lock};
-use cufaultinj_core::job::CONFIG_VARIABLE;
+use cufaultinj_core::job::{CONFIG_VARIABLE, Job};
 use cufaultinj_core::record::Note;
 use cufaultinj_core::{Config, EXIT_CONFIG, Engine, Error};
-use cufaultinj_guest::say;
+use cufaultinj_guest::{say, with_large_stack};
+use rand::TryRng;
+use rand::rngs::SysRng;
 
 use crate::instance::ENGINE;
 use crate::{
-    cuda, cufile, cupti, engine, faults, gpus, hooks, job, library, loader, observe, pool, thread,
+    cuda, cufile, cupti, engine, faults, gaps, gpus, hooks, job, library, loader, logger, observe,
+    pool, thread,
 };
 
 /// Whether the config that the environment names has been loaded.
@@ -34,10 +37,13 @@ pub static IS_USED: AtomicBool = AtomicBool::new(false);
 /// Comes first on every way in.
 pub fn make_engine() {
     ENGINE.get_or_init(|| {
-        let _ = log::set_logger(&Process);
-        log::set_max_level(log::LevelFilter::Info);
+        logger::start();
         // This library's own hook: the default one writes to whatever has descriptor 2.
-        std::panic::set_hook(Box::new(|panic| say(panic)));
+        std::panic::set_hook(Box::new(|panic| {
+            gaps::report(format!(
+                "an internal error may have kept faults from being injected: {panic}"
+            ))
+        }));
         // SAFETY: the handlers live as long as the process, since the library is never unloaded.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(after_fork), Some(in_child)) };
         Engine::new(Box::new(Process))
@@ -100,21 +106,39 @@ pub fn start_with_pool() {
     }
 }
 
-/// The program has come to its first call of a library. A bad config is for `start` to report.
-fn start_with_library(library: Library) {
+/// The job and the config that this process will start with. None if the job cannot be read.
+fn waiting() -> Option<(Option<Job>, Result<Config, Error>)> {
     let own = env::var_os(CONFIG_VARIABLE).filter(|path| !path.is_empty());
     let own = own.map(|path| find_config(path.into()));
-    let Ok(job) = job::waiting().transpose() else {
-        return;
-    };
+    let job = job::waiting().transpose().ok()?;
     let path = match &job {
         Some(job) => job.config.clone().or(own.filter(|_| job.own_configs)),
         None => own,
     };
-    let Ok(config) = path.map_or_else(|| Ok(Config::default()), |it| Config::read(&it)) else {
+    Some((
+        job,
+        path.map_or_else(|| Ok(Config::default()), |it| Config::read(&it)),
+    ))
+}
+
+fn names(job: &Option<Job>, config: &Config, library: Library) -> bool {
+    config.concerns(library) || job.as_ref().is_some_and(|job| job.names(library))
+}
+
+/// Whether what this process starts with has a rule on the library.
+pub fn awaits(library: Library) -> bool {
+    matches!(waiting(), Some((job, Ok(config))) if names(&job, &config, library))
+}
+
+/// The program has come to its first call of a library. A bad config is for `start` to report.
+fn start_with_library(library: Library) {
+    let Some((job, config)) = waiting() else {
+        return;
+    };
+    let Ok(config) = config else {
         return start_or_end(|| start_early(library));
     };
-    let is_named = |it| config.concerns(it) || job.as_ref().is_some_and(|job| job.names(it));
+    let is_named = |it| names(&job, &config, it);
     match config.limit_shown_by(library) {
         // A launcher that counts the GPUs sees the limit, and takes no part in the job. The limit's
         // plan watches no door, so it cannot come first if a rule waits behind one.
@@ -156,9 +180,12 @@ fn take_part() -> Result<(), Error> {
 }
 
 fn start_or_end(start: impl FnOnce() -> Result<(), Error>) {
-    make_engine();
     let _whole = thread::NoCancel::begin();
-    if let Some(Err(error)) = thread::with(|_| start()) {
+    let started = with_large_stack(|| {
+        make_engine();
+        thread::with(|_| start())
+    });
+    if let Some(Err(error)) = started {
         say(error);
         // SAFETY: `_exit`, since exit handlers would call CUDA while `cuInit` is under way.
         unsafe { libc::_exit(EXIT_CONFIG.into()) };
@@ -166,20 +193,6 @@ fn start_or_end(start: impl FnOnce() -> Result<(), Error>) {
 }
 
 struct Process;
-
-impl log::Log for Process {
-    fn enabled(&self, metadata: &log::Metadata) -> bool {
-        metadata.target().starts_with("cufaultinj")
-    }
-
-    fn log(&self, record: &log::Record) {
-        if self.enabled(record.metadata()) {
-            say(record.args());
-        }
-    }
-
-    fn flush(&self) {}
-}
 
 impl Host for Process {
     fn arm(&self, plan: &Plan) -> Result<(), Error> {
@@ -198,7 +211,8 @@ impl Host for Process {
         library::settle(plan);
         pool::settle(plan);
         cuda::settle(plan);
-        observe::backward::follow(!plan.watched().is_empty());
+        gaps::settle(plan);
+        observe::backward::follow(plan);
     }
 
     fn exclude_gpus(&self, positions: &[u32]) -> Result<(), Error> {
@@ -248,6 +262,7 @@ extern "C" fn in_child() {
         thread.facts = Default::default();
         // That nothing was set is for the parent to say.
         IS_USED.store(true, Relaxed);
+        logger::renew();
         observe::forked();
         faults::hold::forked();
         engine().forked();
@@ -258,6 +273,9 @@ extern "C" fn in_child() {
 /// for CUDA, so nothing starts before a call that shows that it has.
 pub fn at_load(is_preloaded: bool) {
     cufaultinj_hook::guard_forks();
+    hooks::follow_loader();
+    // The first use looks up a function, which takes the loader's lock. The engine's seed needs it.
+    let _ = SysRng.try_next_u64();
     if is_preloaded {
         hooks::AT_FIRST_USE.get_or_init(|| start_with_cuda);
         cuda::DRIVER.watch_from_the_start([].into_iter());

@@ -4,9 +4,12 @@
 
 #define ENGINE(name) __asm__("_ZN5torch8autograd6Engine" name)
 
+#ifndef EXECUTE
+#define EXECUTE "7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#endif
+
 void *thread_init(void *context) ENGINE("11thread_initEiRKSt10shared_ptrINS0_10ReadyQueueEEb");
-int execute(void *context)
-    ENGINE("7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_");
+int execute(void *context) ENGINE(EXECUTE);
 
 CUdeviceptr grow(void) {
   CUdeviceptr address = 0;

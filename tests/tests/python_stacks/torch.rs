@@ -11,6 +11,10 @@ const ENGINE: &str = "libtorch_cpu.so";
 
 /// In the script, which starts at line 3, `torch` is the library.
 fn with_library(name: &str, args: &[&str], script: &str) -> Option<Outcome> {
+    with_build(name, &[], args, script)
+}
+
+fn with_build(name: &str, options: &[&str], args: &[&str], script: &str) -> Option<Outcome> {
     let prelude = format!(
         "import ctypes, threading; from driver import allocate, context, cuda
 torch = ctypes.CDLL('./{name}'); torch.grow.restype = ctypes.c_uint64"
@@ -19,6 +23,7 @@ torch = ctypes.CDLL('./{name}'); torch.grow.restype = ctypes.c_uint64"
         .file("torch.c", include_str!("torch.c"));
     let built = Command::new("cc")
         .args(["-shared", "-fPIC", "-pthread", "-o", name, "torch.c"])
+        .args(options)
         .args([&format!("-Wl,-soname,{name}"), "-I"])
         .arg(root().join("tests/standin/include"))
         .arg(root().join("build/standin/lib/libcuda.so.1"))
@@ -39,6 +44,33 @@ fn a_pass_has_the_line_that_waits_for_it() {
     let runs = runs(&outcome);
     assert_eq!(each(&runs, "verdict"), json!(["reported", "wrong"]));
     assert!(outcome.stdout.contains("in <module> (train.py:4)"));
+}
+
+#[test]
+fn a_pass_keeps_its_line_when_the_engines_parameters_change() {
+    standin_only!();
+    let (changed, script) = (
+        [r#"-DEXECUTE="7executeEbbb""#],
+        "assert torch.backward(context)",
+    );
+    let Some(outcome) = with_build(ENGINE, &changed, &SWEEP, script) else {
+        return;
+    };
+    assert!(runs(&outcome)[0]["stack"].to_string().contains("train.py"));
+}
+
+#[test]
+fn a_sweep_does_not_pass_if_the_engines_function_is_gone() {
+    standin_only!();
+    let (renamed, script) = ([r#"-DEXECUTE="3runEv""#], "assert torch.backward(context)");
+    let Some(outcome) = with_build(ENGINE, &renamed, &SWEEP, script) else {
+        return;
+    };
+    let printed = outcome.expect_status(1).stdout;
+    assert!(
+        printed.contains("does not export torch::autograd::Engine::execute"),
+        "{printed}"
+    );
 }
 
 #[test]

@@ -76,6 +76,8 @@ pub struct Outcome {
     pub ending: Option<Ending>,
     /// Of the processes that used CUDA, where they ended by themselves and could be watched.
     pub endings: BTreeMap<u32, Ending>,
+    /// Those that could not be watched, and have ended by themselves.
+    pub untraced: BTreeSet<u32>,
     /// One of those that outlived the command, and had to be stopped.
     pub cut_short: Option<String>,
     pub seconds: f64,
@@ -181,6 +183,10 @@ impl<'a> Supervisor<'a> {
         let mut outcome = Outcome {
             pid: self.root.as_raw() as u32,
             ending: self.ending,
+            untraced: (processes.clone())
+                .filter(|it| !it.is_traced && self.ending.is_some() && !it.is_running())
+                .map(|it| it.pid)
+                .collect(),
             endings: processes
                 .filter_map(|it| Some((it.pid, it.ending?)))
                 .collect(),

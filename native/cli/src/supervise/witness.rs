@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 
 use cufaultinj_core::job::{WITNESS_PIPE, WITNESS_THREAD, witness_seen};
 use nix::sys::ptrace::{self, Options};
-use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
 use nix::unistd::{Pid, mkfifo};
 
@@ -20,8 +19,16 @@ use crate::ending::Ending;
 pub struct Witnessed {
     thread: Pid,
     pub pid: u32,
+    /// False where tracing is forbidden, under a debugger, and in another process namespace.
+    pub is_traced: bool,
     /// None while it runs, and where tracing is forbidden.
     pub ending: Option<Ending>,
+}
+
+impl Witnessed {
+    pub fn is_running(&self) -> bool {
+        self.ending.is_none() && read_proc(self.thread, "comm").trim() == WITNESS_THREAD
+    }
 }
 
 pub struct Witness {
@@ -50,32 +57,26 @@ impl Witness {
         })
     }
 
-    /// Reads a thread's id from the pipe, traces it where that is allowed, and lets its process go on.
+    /// Reads the ids of a thread and its process from the pipe, traces the thread where that is
+    /// allowed, and lets the process go on.
     pub fn answer(&mut self) -> io::Result<()> {
-        let mut id = [0; 4];
-        self.pipe.read_exact(&mut id)?;
-        let thread = Pid::from_raw(i32::from_ne_bytes(id));
-        let status = read_proc(thread, "status");
-        let field = |name| {
-            status
-                .lines()
-                .find_map(|line| line.strip_prefix(name))
-                .map(str::trim)
+        let mut ids = [[0; 4]; 2];
+        self.pipe.read_exact(ids.as_flattened_mut())?;
+        let thread = Pid::from_raw(i32::from_ne_bytes(ids[0]));
+        let mut process = Witnessed {
+            thread,
+            pid: u32::from_ne_bytes(ids[1]),
+            is_traced: false,
+            ending: None,
         };
         // An id from another process namespace would name a stranger here.
-        if field("Name:") == Some(WITNESS_THREAD)
-            && let Some(Ok(pid)) = field("Tgid:").map(str::parse)
-        {
+        if process.is_running() {
             // By its end a process has loaded all of its libraries.
             let stops = self.inputs.as_ref().map(|_| Options::PTRACE_O_TRACEEXIT);
-            let _ = ptrace::seize(thread, stops.unwrap_or(Options::empty()));
-            self.processes.push(Witnessed {
-                thread,
-                pid,
-                ending: None,
-            });
+            process.is_traced = ptrace::seize(thread, stops.unwrap_or(Options::empty())).is_ok();
             self.note_inputs(thread);
         }
+        self.processes.push(process);
         fs::write(witness_seen(&self.folder, thread.as_raw()), "")
     }
 
@@ -101,8 +102,14 @@ impl Witness {
         if event == libc::PTRACE_EVENT_EXIT {
             self.note_inputs(thread);
         }
-        let signal = Signal::try_from(libc::WSTOPSIG(status)).ok();
-        let _ = ptrace::cont(thread, signal.filter(|_| event == 0));
+        // nix has no real-time signals, and `setuid` waits until each thread has handled one.
+        let signal = if event == 0 {
+            libc::WSTOPSIG(status)
+        } else {
+            0
+        };
+        // SAFETY: this request takes only numbers. It fails only if the thread has been killed.
+        unsafe { libc::ptrace(libc::PTRACE_CONT, thread.as_raw(), 0_usize, signal as usize) };
     }
 
     pub fn ended(&mut self, thread: Pid, ending: Ending) {
@@ -114,8 +121,7 @@ impl Witness {
 
     /// The name of a process that has used CUDA and is still running.
     pub fn survivor(&self) -> Option<String> {
-        let mut running = self.processes.iter().filter(|it| it.ending.is_none());
-        let process = running.find(|it| read_proc(it.thread, "comm").trim() == WITNESS_THREAD)?;
+        let process = self.processes.iter().find(|it| it.is_running())?;
         Some(format!(
             "a process of {:?}",
             read_proc(process.pid, "comm").trim()

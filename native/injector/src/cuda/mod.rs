@@ -32,7 +32,7 @@ pub static DRIVER: Hooked = Hooked::new(
 /// Intercepts the calls that `plan` watches, or says why they cannot be reached.
 pub fn arm(plan: &Plan) -> Result<(), Error> {
     if plan.foreseen().iter().any(|id| id.api() == Api::Driver) {
-        match driver() {
+        match driver().or_else(|_| crate::driver::load()) {
             Err(error) if plan.needs_driver() => return Err(error),
             Ok(driver) if plan.has_kernel_filters() && !driver.names_kernels() => {
                 return Err(Error::State(

@@ -10,7 +10,7 @@ use cufaultinj_core::Error;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::driver::{driver, fetch};
+use crate::driver::{self, fetch};
 use crate::loader::{Shared, functions, library_at, this_library};
 
 const PATH: &str = "CUFAULTINJ_CUPTI_PATH";
@@ -78,7 +78,7 @@ pub(super) fn cupti() -> Result<&'static Cupti, Error> {
         return Ok(cupti);
     }
     // A CUPTI needs a driver of its own major version or later.
-    let major = driver()?
+    let major = driver::load()?
         .version()
         .map_or(13, |version| version / 1000)
         .max(12);
@@ -101,8 +101,8 @@ pub(super) fn cupti() -> Result<&'static Cupti, Error> {
 }
 
 fn find(sonames: &[String]) -> Result<Shared, String> {
-    if let Some(mapped) = sonames.iter().find_map(Shared::loaded) {
-        return Ok(mapped);
+    if let Some(mapped) = sonames.iter().find(|it| Shared::loaded(it).is_some()) {
+        return Shared::open(mapped);
     }
     let inside = |folder: &Path| {
         sonames

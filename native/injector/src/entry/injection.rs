@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use cufaultinj_core::job::INJECTION_VARIABLE;
+use cufaultinj_guest::{sanitizers, with_large_stack};
 
 use super::FIRST_COPY;
 use crate::loader::this_library;
@@ -27,15 +28,17 @@ static AT_LOAD: extern "C" fn() = at_load;
 
 extern "C" fn at_load() {
     cufaultinj_guest::note_standard_error();
-    let _ = std::panic::catch_unwind(|| {
+    let prepare = || {
         if FIRST_COPY.is_none() {
+            sanitizers::find();
             let is_preloaded = is_preloaded();
             if is_preloaded {
                 make_way_for_nsight();
             }
             process::at_load(is_preloaded);
         }
-    });
+    };
+    let _ = std::panic::catch_unwind(|| with_large_stack(prepare));
 }
 
 /// Nsight Compute will not start while the driver's way in is taken. Its program gets us preloaded.

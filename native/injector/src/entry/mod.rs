@@ -11,6 +11,9 @@ mod java;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::sync::LazyLock;
 
+use cufaultinj_guest::sanitizers::Ignored;
+use cufaultinj_guest::with_large_stack;
+
 use crate::loader::{Shared, library_at, this_library};
 use crate::{control, pool};
 
@@ -37,12 +40,13 @@ static FIRST_COPY: LazyLock<Option<FirstCopy>> = LazyLock::new(|| {
 });
 
 fn dispatch(request: &[u8]) -> Vec<u8> {
+    let _ignored = Ignored::begin();
     // A request with a NUL is no JSON, and any copy may say so.
     let Some((first, Ok(request))) = FIRST_COPY
         .as_ref()
         .map(|first| (first, CString::new(request)))
     else {
-        return control::handle(request).into_bytes();
+        return with_large_stack(|| control::handle(request)).into_bytes();
     };
     // SAFETY: the reply is a C string from `malloc`, which is ours to free.
     unsafe {

@@ -72,7 +72,10 @@ fn read(folder: &Path) -> io::Result<Job> {
 fn mark(name: &str) {
     if let Some(folder) = std::env::var_os(FOLDER_VARIABLE) {
         let _whole = crate::thread::NoCancel::begin();
-        let _ = File::create(Path::new(&folder).join(name));
+        let path = Path::new(&folder).join(name);
+        if let Err(error) = File::create(&path) {
+            crate::gaps::report(format!("cannot write {}: {error}", path.display()));
+        }
     }
 }
 

@@ -41,7 +41,7 @@ fn start(folder: &Path) -> io::Result<()> {
     // Open for reading too, so that this cannot block or raise SIGPIPE.
     let mut options = File::options();
     let mut pipe = (options.read(true).write(true)).open(folder.join(WITNESS_PIPE))?;
-    pipe.write_all(&id.to_ne_bytes())?;
+    pipe.write_all([id.to_ne_bytes(), std::process::id().to_ne_bytes()].as_flattened())?;
     let started = Instant::now();
     while !witness_seen(folder, id).exists() {
         if started.elapsed() > PATIENCE {

@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use cufaultinj_core::catalogue::{FnId, Library};
+use cufaultinj_guest::with_large_stack;
 use cufaultinj_stack::keeping_errno;
 
 static START: OnceLock<fn(Library)> = OnceLock::new();
@@ -42,6 +43,7 @@ pub(super) fn knock(function: FnId) {
 
 #[cold]
 fn open(library: Library) {
-    let _ = keeping_errno(|| catch_unwind(|| START.get().map(|start| start(library))));
+    let start = || with_large_stack(|| START.get().map(|start| start(library)));
+    let _ = keeping_errno(|| catch_unwind(start));
     UNUSED.fetch_and(!(1 << library.index()), Release);
 }

@@ -106,8 +106,10 @@ pub fn stop() -> Result<(), Error> {
 pub fn take(wants_stack: impl Fn(&Seen) -> bool) -> Result<Observed, Error> {
     let sites = sites();
     let started = sites.as_ref().filter(|_| STARTED.load(Relaxed));
-    (started.and_then(|sites| sites.take(wants_stack)))
-        .ok_or_else(|| Error::State("nothing is being observed".into()))
+    let mut observed = (started.and_then(|sites| sites.take(wants_stack)))
+        .ok_or_else(|| Error::State("nothing is being observed".into()))?;
+    observed.lost = observed.lost.or_else(crate::gaps::latest);
+    Ok(observed)
 }
 
 /// The stacks of these functions and places.

@@ -68,7 +68,7 @@ pub fn arm(plan: &Plan) -> Result<(), Error> {
         return Ok(());
     }
     let refuse = |error| Error::State(format!("the pools cannot be hooked: {error}"));
-    hooks::follow_loader().map_err(refuse)?;
+    hooks::check_loader()?;
     // SAFETY: the table lists C++ and JNI functions that take only integers and pointers.
     unsafe { SEARCH.run() }.map_err(refuse)?;
     for pool in pools::with_bits(observe::pools_out_of_reach()) {

@@ -2,21 +2,22 @@
 
 mod calls;
 mod cancel;
+mod destructors;
 mod kernels;
 mod name;
 mod pool;
 mod spark;
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
 use cufaultinj_core::engine::{self, Lane};
 use cufaultinj_core::{Name, Task};
+use cufaultinj_guest::sanitizers::Ignored;
 
 pub use self::calls::{Calls, Hit, RuntimeCall};
 pub use self::cancel::NoCancel;
@@ -83,8 +84,9 @@ thread_local! {
     static SLOT: Cell<*mut Thread> = const { Cell::new(ptr::null_mut()) };
 }
 
-/// Runs `work` as a guest: it keeps `errno` and lets no panic out. Returns `None` after a panic,
-/// and at once if the thread is inside the library already, so that our own calls meet no rule.
+/// Runs `work` as a guest: it keeps `errno`, lets no panic out and hides from sanitizers. Returns
+/// `None` after a panic, and at once if the thread is inside the library already, so that our own
+/// calls meet no rule.
 #[inline(always)]
 pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     // One look-up: each costs a call to the loader.
@@ -94,6 +96,7 @@ pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     if thread == BUSY {
         return None;
     }
+    let _ignored = Ignored::begin();
     if thread.is_null() {
         thread = catch_unwind(create)
             .inspect_err(|_| slot.set(ptr::null_mut()))
@@ -110,27 +113,40 @@ pub fn with<T>(work: impl FnOnce(&mut Thread) -> T) -> Option<T> {
     }
 }
 
-/// Starts a thread that takes none of the program's signals.
+/// Starts a thread that takes none of the program's signals. It is not one of std's, since the
+/// first of those takes the loader's lock to look up a function.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    // SAFETY: the sets are valid, and the calling thread's mask is put back.
+    type Start = (CString, Box<dyn FnOnce() + Send>);
+    extern "C" fn run(start: *mut c_void) -> *mut c_void {
+        with(|_| {
+            // SAFETY: this is the box made below. Linux copies the name.
+            let (name, work) = *unsafe { Box::from_raw(start.cast::<Start>()) };
+            // SAFETY: as above.
+            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+            work();
+        });
+        ptr::null_mut()
+    }
+    let start = Box::into_raw(Box::<Start>::new((CString::new(name)?, Box::new(work))));
+    // SAFETY: the sets are valid, and the calling thread's mask is put back. The box goes to `run`,
+    // or back to us if there is no thread.
     unsafe {
-        let (mut all, mut before) = (mem::zeroed(), mem::zeroed());
+        let (mut all, mut before, mut thread) = mem::zeroed();
         libc::sigfillset(&mut all);
         libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let builder = std::thread::Builder::new().name(name.to_owned());
-        let spawned = builder.spawn(|| with(|_| work()));
+        let error = libc::pthread_create(&mut thread, ptr::null(), run, start.cast());
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        spawned.map(drop)
+        if error != 0 {
+            drop(Box::from_raw(start));
+            return Err(io::Error::from_raw_os_error(error));
+        }
+        libc::pthread_detach(thread);
     }
+    Ok(())
 }
 
 #[cold]
 fn create() -> *mut Thread {
-    static KEY: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
-        let mut key = 0;
-        // SAFETY: `destroy` takes what `create` stores.
-        (unsafe { libc::pthread_key_create(&mut key, Some(destroy)) } == 0).then_some(key)
-    });
     // SAFETY: `errno` is this thread's own, and lasts as long.
     let (errno, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
     THREADS.fetch_add(1, SeqCst);
@@ -142,11 +158,9 @@ fn create() -> *mut Thread {
         errno,
     });
     let thread = Box::into_raw(thread);
-    if let Some(key) = *KEY {
-        // SAFETY: the key is valid. If a later destructor calls CUDA, this is set and run again.
-        unsafe { libc::pthread_setspecific(key, thread.cast()) };
-    }
-    // SAFETY: as above.
+    // SAFETY: `destroy` takes this box. If a later destructor calls CUDA, there is a new one.
+    unsafe { destructors::register(destroy, thread.cast()) };
+    // SAFETY: `errno` is this thread's own.
     unsafe { *errno = saved };
     thread
 }
