@@ -1,20 +1,25 @@
 //! The `cufaultinj` command, as users run it. Its subject is `tests/scenarios/cli_steps.c`.
 
 mod bad_input;
+mod byte_order_mark;
 mod doctor;
 mod endings;
 mod findings;
+mod gaps;
 mod history;
+mod host;
 mod killed;
 mod offline;
 mod overwrite;
 mod preload;
+mod programs;
 mod rebuilds;
 mod records;
 mod replay;
 mod reports;
 mod results;
 mod run;
+mod sanitizers;
 mod stored;
 mod sweep;
 

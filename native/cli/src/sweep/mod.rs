@@ -7,6 +7,7 @@ mod preload;
 mod progress;
 mod reports;
 mod runner;
+mod sanitizers;
 mod stop;
 
 use std::sync::mpsc;
@@ -80,6 +81,9 @@ impl Driver<'_> {
                 };
                 let progress = self.sweep.record(id, evidence?);
                 progress.into_iter().for_each(|it| self.display.show(it));
+                if let Some(note) = runner.sanitizers.note() {
+                    self.sweep.note(note);
+                }
                 if runner.starts_slowly() && self.sweep.report().planned > 0 {
                     self.suggest_preloading(runner);
                 }

@@ -7,19 +7,19 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use anyhow::{Context, Result};
-use cufaultinj_core::RuleSpec;
 use cufaultinj_core::catalogue::{Api, FnId, Group};
 use cufaultinj_core::job::{Job, Setup};
 use cufaultinj_core::observe::Observe;
+use cufaultinj_core::{Fault, RuleSpec};
 use cufaultinj_sweep::content::Content;
 use cufaultinj_sweep::evidence::{Part, Process, SEED, Source};
 use cufaultinj_sweep::{Evidence, Trial};
 
-use super::files;
 use super::input::{Input, fed};
 use super::options::Args;
 use super::preload::{self, Server};
 use super::stop::Stop;
+use super::{files, sanitizers};
 use crate::ending::Ending;
 use crate::job::Folder;
 use crate::supervise::{self, Outcome};
@@ -31,6 +31,7 @@ pub struct Runner<'a> {
     /// to the driver while it is watched, so then every run must watch it, or leaks change places.
     watched: Option<RuleSpec>,
     pub stop: Stop,
+    pub sanitizers: sanitizers::Reader,
     server: Option<Server>,
     starts_slowly: AtomicBool,
     /// A process outlives even a clean run's command and its time, so there is no use in waiting.
@@ -54,6 +55,7 @@ impl<'a> Runner<'a> {
             watched: calls.iter().any(makes_objects).then(|| template.clone()),
             input,
             stop,
+            sanitizers: sanitizers::Reader::default(),
             server,
             starts_slowly: AtomicBool::new(false),
             never_ends: AtomicBool::new(false),
@@ -125,6 +127,7 @@ impl<'a> Runner<'a> {
         }?;
         let mut supervisor = supervise::command(&folder, trial.timeout);
         folder.attach(&mut supervisor)?;
+        sanitizers::set_options(&mut supervisor, folder.path());
         supervisor.args(trial.observe.rule.is_some().then_some("--inputs"));
         supervisor.args((!self.never_ends.load(SeqCst)).then_some("--linger"));
         let (input, server) = (
@@ -144,6 +147,11 @@ impl<'a> Runner<'a> {
                 before.is_some_and(|it| preload::is_most(it.as_secs_f64(), outcome.seconds));
             self.starts_slowly.store(is_slow, SeqCst);
         }
+        let is_killed = trial
+            .rule
+            .as_ref()
+            .is_some_and(|it| it.fault == Fault::Kill);
+        let unseen = unseen_ending(&processes, &outcome, is_killed);
         let unsaved =
             |error| format!("standard output was lost: {error}. Set TMPDIR to a folder with room");
         let part = |content| Part {
@@ -153,12 +161,17 @@ impl<'a> Runner<'a> {
         };
         let arguments = self.args.command.iter().filter_map(|word| word.to_str());
         let inputs = outcome.inputs.iter().map(String::as_str).chain(arguments);
-        Ok(Evidence {
+        let mut run = Evidence {
             ending: outcome.ending,
             seconds: outcome.seconds,
             processes,
             injected,
-            lost: stdout.as_ref().err().map(unsaved).or(folder.lost()),
+            lost: stdout
+                .as_ref()
+                .err()
+                .map(unsaved)
+                .or(folder.lost())
+                .or(unseen),
             results: stdout.into_iter().map(part).collect(),
             inputs: inputs
                 .filter(|_| trial.observe.rule.is_some())
@@ -168,7 +181,15 @@ impl<'a> Runner<'a> {
             sanitizer: outcome.sanitizer,
             cut_short: outcome.cut_short,
             ..Evidence::default()
-        })
+        };
+        let servers_folder = server.map(|(server, _)| server.folder().path());
+        (self.sanitizers).add(
+            &mut run,
+            trial.rule.is_none(),
+            folder.path(),
+            servers_folder,
+        );
+        Ok(run)
     }
 
     /// Asks `--check`, if there is one. What a failing check printed joins the output.
@@ -199,18 +220,41 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// Says so if a process could not be traced, and may have crashed. `is_killed`: the fault is `kill`.
+fn unseen_ending(processes: &[Process], outcome: &Outcome, is_killed: bool) -> Option<String> {
+    let is_known = |pid: &u32| {
+        let is_explained = |it: &Process| it.root || it.ending.is_some() || (it.hit && is_killed);
+        processes
+            .iter()
+            .any(|it| it.pid == *pid && is_explained(it))
+    };
+    (!outcome.untraced.iter().all(is_known)).then(|| {
+        "a process that used CUDA ended without running its exit handlers, and may have crashed. \
+         The sweep could not trace it: allow ptrace, as with Docker's --cap-add=SYS_PTRACE, or \
+         sweep that program itself, with no script or debugger around it"
+            .into()
+    })
+}
+
 /// The processes that used CUDA, and how many injections stand.
 fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> {
     let (hit, mut endings) = (folder.hit(), outcome.endings.clone());
     let (mut processes, mut injected) = (Vec::new(), 0);
     for (number, process) in folder.processes() {
-        let record = (hit == Some(number)).then(|| folder.record(number));
+        let (is_hit, is_untraced) = (hit == Some(number), outcome.untraced.contains(&process.pid));
+        let record = (is_hit || is_untraced).then(|| folder.record(number));
         injected += record.as_ref().map_or(0, |record| record.injected());
         let root = process.pid == outcome.pid;
         // Where tracing is forbidden, go by the status that shells and launchers make of a signal.
+        // A process that has run its exit handlers is taken to have exited as the command did.
         let inferred = match (outcome.ending, &record) {
-            (Some(Ending::Status(status @ 129..=192)), Some(record)) if !record.exited => {
+            (Some(Ending::Status(status @ 129..=192)), Some(record))
+                if is_hit && !record.exited =>
+            {
                 Some(Ending::Signal(status - 128))
+            }
+            (Some(status @ Ending::Status(_)), Some(record)) if is_untraced && record.exited => {
+                Some(status)
             }
             _ => None,
         };
@@ -223,7 +267,7 @@ fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> 
             } else {
                 witnessed.or(inferred)
             },
-            hit: record.is_some(),
+            hit: is_hit,
             root,
             observed: folder.observed(number)?,
             ..Process::default()

@@ -93,6 +93,7 @@ impl Server {
 
         let mut supervisor = supervise::command(&folder, None);
         folder.attach(&mut supervisor)?;
+        super::sanitizers::set_options(&mut supervisor, folder.path());
         let inherited = env::var_os("PYTHONPATH").filter(|it| !it.is_empty());
         let path =
             iter::once(folder.path().into()).chain(inherited.iter().flat_map(env::split_paths));
@@ -129,6 +130,10 @@ impl Server {
             last_lines(&output, 10)
         );
         words.trim_end().to_owned()
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
     }
 
     /// Inside the server's, which its supervisor removes last if the sweep is killed.

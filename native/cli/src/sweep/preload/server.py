@@ -163,7 +163,11 @@ class Imports:
         return seed
 
     def enter_run(self, folder: str, stdin: int) -> None:
-        os.environ[JOB] = folder
+        # The options of sanitizers name the folder too.
+        own = os.environ[JOB]
+        for name in (JOB, "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
+            if name in os.environ:
+                os.environ[name] = os.environ[name].replace(own, folder)
         for descriptor, position in self.positions.items():
             open_on(descriptor, f"/proc/self/fd/{descriptor}", os.O_RDONLY)
             os.lseek(descriptor, position, os.SEEK_SET)
