@@ -10,6 +10,7 @@ import fcntl
 import importlib
 import os
 import random
+import signal
 import stat
 import sys
 import threading
@@ -28,6 +29,7 @@ SLOW_IMPORTS = ("torch", "torch._dynamo", "torchvision", "cupy", "jax", "numba")
 """They start no CUDA. Those that the parent has are made before a child is forked."""
 
 _NOT_INITIALIZED = 3
+_SIGACTION_BYTES = 152
 
 
 def has_started_cuda() -> bool:
@@ -53,6 +55,20 @@ def fork() -> int:
         pid = os.fork()
     random.setstate(seeded)
     return pid
+
+
+def _fork_and_wait() -> tuple[int, int] | None:
+    """Gives None in the fork. Here it gives the fork's id and its status, as a shell has it."""
+    # A program that ignores SIGCHLD, or reaps children in a handler, would lose that status.
+    default, own = (ctypes.create_string_buffer(_SIGACTION_BYTES) for _ in range(2))
+    sigaction = ctypes.CDLL(None).sigaction
+    sigaction(signal.SIGCHLD, default, own)
+    if not (pid := fork()):
+        sigaction(signal.SIGCHLD, own, None)
+        return None
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    sigaction(signal.SIGCHLD, own, None)
+    return pid, status if status >= 0 else 128 - status
 
 
 def _shared_files() -> frozenset[int]:
@@ -86,12 +102,11 @@ class Family:
                 self._await_order()
             if not always and not can_fork(self._inherited):
                 return
-            if not (pid := fork()):
+            if not (ended := _fork_and_wait()):
                 os.setpgid(0, 0)
                 self._line.send((os.getpid(), None))
                 return
-            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-            self._line.send((pid, status if status >= 0 else 128 - status))
+            self._line.send(ended)
             self._is_awaited = False
 
     def _await_order(self) -> None:
@@ -148,4 +163,11 @@ def leave_after(work: Callable[[], object]) -> NoReturn:
 def main() -> NoReturn:
     line = Connection(os.dup(0))
     folder, variable, job = line.recv()
+    if ended := _fork_and_wait():
+        # The parent may ignore SIGCHLD, so it gets the status from here and then kills us.
+        with suppress(EOFError, ConnectionError):
+            line.send((os.getpid(), ended[1]))
+            while True:
+                line.recv()
+        os._exit(0)
     Family(line, folder, variable).run(job)

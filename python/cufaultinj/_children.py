@@ -136,9 +136,8 @@ class Children:
                     self._end_from(self._pids.index(pid), status)
                 else:
                     self._status = status
-        flags = os.WEXITED | os.WNOHANG | os.WNOWAIT
-        if self._pids and (end := os.waitid(os.P_PID, self._pids[0], flags)):
-            self._end_from(0, end.si_status + (0 if end.si_code == os.CLD_EXITED else 128))
+        if self._pids and (status := _status_of(self._pids[0])) is not None:
+            self._end_from(0, status)
         return self._status
 
     def _wait(self, seconds: float) -> None:
@@ -159,9 +158,20 @@ class Children:
         for pid in reversed(ended):
             _kill(pid)
         if ended and self._line and not self._pids:
-            os.waitpid(ended[0], 0)
+            with suppress(ChildProcessError):
+                os.waitpid(ended[0], 0)
             self._line.close()
             self._line = None
+
+
+def _status_of(first: int) -> int | None:
+    """The status of the first process, as a shell gives it, or None while it runs."""
+    try:
+        end = os.waitid(os.P_PID, first, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        # This program ignores SIGCHLD. The first process only waits, so it has been killed.
+        return 128 + signal.SIGKILL
+    return end.si_status + (0 if end.si_code == os.CLD_EXITED else 128) if end else None
 
 
 def _kill(group: int) -> None:
