@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from . import _owners
 from ._native import request, to_json
 from ._records import Count, Event, Status, camel, snake
 
@@ -105,9 +106,31 @@ class MemoryLimit:
         self.remove()
 
 
+@contextmanager
+def _setting() -> Iterator[list[int]]:
+    """For requests that set something. Under pytest a refusal fails the test even if it is caught.
+
+    Gives the list that takes the ids of new rules.
+    """
+    owner = _owners.current()
+    try:
+        yield owner.rules if owner else []
+    except (ValueError, RuntimeError) as refusal:
+        _fail(owner, f"{type(refusal).__name__}: {refusal}")
+        raise
+
+
+def _fail(owner: _owners.Owner | None, message: str) -> None:
+    if owner and owner.scope is not None:
+        request("failScope", id=owner.scope, message=message)
+
+
 def set_rule(calls: Calls | None = None, **keys: object) -> Rule:
     """Puts a rule in force, in the place of any with its name. The keys are in snake case."""
-    return Rule(Count(request("setRule", rule=to_json(spec(calls, keys)))))
+    with _setting() as owned:
+        count = Count(request("setRule", rule=to_json(spec(calls, keys))))
+        owned.append(count.id)
+    return Rule(count)
 
 
 @contextmanager
@@ -117,14 +140,21 @@ def scope(label: str | None = None) -> Iterator[None]:
     Its end removes the rules that were set meanwhile, and puts the memory limit back. It raises
     AssertionError if such a rule never fired, from any error that the block has raised.
     """
+    owner = _owners.current()
     opened = request("openPart") if label is None else request("openTest", label=label)
+
+    def close() -> str | None:
+        if failure := close_scope(opened):
+            _fail(owner, failure)
+        return failure
+
     try:
         yield
     except BaseException as error:
         from ._thrown import is_abort
 
         with suppress(RuntimeError):
-            failure = _close(opened)
+            failure = close()
             is_error = isinstance(error, Exception) and not isinstance(error, AssertionError)
             # Whoever expects the fault's error would take this one for it.
             if failure and is_error and not is_abort(error):
@@ -132,12 +162,13 @@ def scope(label: str | None = None) -> Iterator[None]:
             if failure and str(error) not in failure and hasattr(error, "add_note"):
                 error.add_note(failure)
         raise
-    if failure := _close(opened):
+    if failure := close():
         raise AssertionError(failure)
 
 
-def _close(scope: int) -> str | None:
-    failure: str | None = request("closeScope", id=scope)
+def close_scope(scope: int, keep: Sequence[int] = ()) -> str | None:
+    """Removes its rules but those in `keep`, and says why it fails, if it does."""
+    failure: str | None = request("closeScope", id=scope, keep={"rules": keep})
     return failure and failure.replace("mayNotFire", "may_not_fire=True")
 
 
@@ -165,7 +196,8 @@ def rules() -> list[dict[str, Any]]:
 
 def load_config(path: str | os.PathLike[str]) -> None:
     """Its rules replace those that came from a file, and no others."""
-    request("loadConfig", path=path)
+    with _setting():
+        request("loadConfig", path=path)
 
 
 def injection_count(name: str | None = None) -> int:
@@ -195,7 +227,8 @@ def set_label(label: str | None) -> None:
 
 def set_memory_limit(size: int | str | None) -> MemoryLimit:
     """Makes the device seem to have this much memory, such as "2GiB". None lifts the limit."""
-    return MemoryLimit(request("setMemoryLimit", size=size))
+    with _setting():
+        return MemoryLimit(request("setMemoryLimit", size=size))
 
 
 def reset() -> None:

@@ -1,4 +1,7 @@
-"""The pytest plugin's options and hooks. The rest is loaded when it is needed."""
+"""The pytest plugin's options and hooks. The rest is loaded when it is needed.
+
+PYTEST_DONT_REWRITE: a sweep's child imports it before pytest starts.
+"""
 
 import os
 import sys
@@ -10,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from . import _running
+from ._plugin_rules import RuleChecker
 
 if TYPE_CHECKING:
     from ._plugin_summary import Summary
@@ -69,6 +73,7 @@ def pytest_configure(config: pytest.Config) -> None:
     ):
         config.addinivalue_line("markers", line)
     config.pluginmanager.register(Session(config), NAME)
+    config.pluginmanager.register(RuleChecker())
 
 
 class Session:

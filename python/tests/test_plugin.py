@@ -415,7 +415,7 @@ def test_unasked_it_loads_nothing():
             cuda.can_allocate()
             assert "libcufaultinj" not in open("/proc/self/maps").read()
             loaded = {name.partition(".")[2] for name in sys.modules if "cufaultinj" in name}
-            assert loaded == {"", "pytest_plugin", "_running"}
+            assert loaded == {"", "pytest_plugin", "_owners", "_plugin_rules", "_running"}
     """)
     assert "cuda sweep" not in Session(status=0).output
 
