@@ -48,6 +48,9 @@ WITH_TEXT(call)
 
 STEP(set_seed) { return answer_reply(API(set_seed)(strtoull(rest, NULL, 10))); }
 
+/* should_fail BYTES */
+STEP(should_fail) { return API(should_fail)("arena", strtoull(rest, NULL, 10)); }
+
 static void *other_cupti, *other_subscriber;
 
 static void ignore_callback(void *user, int domain, unsigned id, const void *data) {

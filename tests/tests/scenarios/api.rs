@@ -25,6 +25,22 @@ fn a_rule_works_before_and_after_cuda_has_started() {
 }
 
 #[test]
+fn a_programs_own_pool_asks_whether_to_fail() {
+    let mut steps = Steps::of(Scenario::new("steps"));
+    steps.set_rule(json!({"call": "@poolAlloc", "minBytes": 100, "skip": 1, "times": 1}));
+    for (bytes, answer) in [(99, 0), (100, 0), (200, 1), (300, 0)] {
+        steps.expect(format!("should_fail {bytes}"), answer);
+    }
+    let event = steps.api("events")[0].clone();
+    assert_eq!(
+        [&event["call"], &event["pool"], &event["bytes"]],
+        [&json!("pool:own"), &json!("arena"), &json!(200)]
+    );
+    steps.expect_count("it", 3, 1);
+    steps.finish();
+}
+
+#[test]
 fn rules_are_listed_removed_and_still_counted() {
     let mut steps = Steps::with_rule(json!({"call": "@alloc"}));
     let unnamed = steps.api(r#"set_rule {"call": "@sync", "code": 999}"#)["name"].clone();
