@@ -5,7 +5,7 @@ use cufaultinj_core::catalogue::pools::{self, Helper, Line, PoolRow, Role};
 use cufaultinj_hook::{self as hook, Found};
 use cufaultinj_stack::{Image, Listing};
 
-use super::runtimes::{self, exported};
+use super::runtimes;
 use crate::observe;
 
 /// A line of the table, for one loaded copy of its pool. A hook's tag is the address of one.
@@ -35,7 +35,7 @@ type Matches = Vec<(usize, usize)>;
 pub fn in_module(image: &Image) -> Vec<Vec<Found>> {
     runtimes::note(image);
     let mut rows = pools::rows_of(image);
-    rows.retain(|row| (row.marker).is_none_or(|name| exported(image, [name]).is_some()));
+    rows.retain(|row| (row.marker).is_none_or(|name| image.export(name).is_some()));
     if rows.is_empty() {
         return Vec::new();
     }

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char};
 use std::mem::transmute;
 use std::sync::OnceLock;
 
-use cufaultinj_stack::{Image, Listing};
+use cufaultinj_stack::Image;
 
 /// An object whose first word points to its vtable.
 type Exception = *mut *const usize;
@@ -53,13 +53,8 @@ pub fn note(image: &Image) {
 }
 
 /// The addresses of these functions, if the module exports them all.
-pub fn exported<const N: usize>(image: &Image, names: [&str; N]) -> Option<[usize; N]> {
-    let mut addresses = [0; N];
-    image.each_function(Listing::Exported, |name, address, _| {
-        if let Some(at) = names.iter().position(|it| *it == name) {
-            addresses[at] = address;
-        }
-    });
+fn exported<const N: usize>(image: &Image, names: [&str; N]) -> Option<[usize; N]> {
+    let addresses = names.map(|name| image.export(name).unwrap_or(0));
     (!addresses.contains(&0)).then_some(addresses)
 }
 

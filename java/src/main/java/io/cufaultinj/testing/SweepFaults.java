@@ -29,7 +29,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 @Test
 @ExtendWith({FaultInjectorExtension.class, JUnitSweep.class})
 public @interface SweepFaults {
-  /** The functions, globs or groups to fail. The default is {@code @alloc}, {@code @hostAlloc} and {@code @poolAlloc}. */
+  /** The calls to fail. The default is {@code @poolAlloc}, {@code @alloc} and {@code @hostAlloc}. */
   String[] value() default {};
 
   /** A template as JSON, in place of {@link #value}. */

@@ -128,7 +128,8 @@ class PoolTest {
     void anotherThreadGetsRmmsOwnErrorThroughTheAdaptorThatSpills() {
       setManaged(false);
       RuleHandle rule = FaultInjector.setRule(POOLS.times(1));
-      assertContains(messageOf(PoolTest::onDevice), "out_of_memory: Maximum pool size exceeded (failed to allocate 256 b");
+      assertContains(messageOf(PoolTest::onDevice),
+          "out_of_memory: Maximum pool size exceeded (failed to allocate 256 b");
       assertEquals("pool:rmm", lastEvent().call());
       assertEquals(1, rule.matched());
       onDevice();
@@ -154,7 +155,8 @@ class PoolTest {
       SweepReport report = sweep.run(this::query);
       assertEquals("RECOVERED REPORTED REPORTED REPORTED", verdicts(report));
       assertEquals(2, report.toString().split("Outside any retry block: ").length);
-      assertContains(report.toString(), "Outside any retry block: com.nvidia.spark.rapids.jni.SparkResourceAdaptor.all");
+      assertContains(report.toString(),
+          "Outside any retry block: com.nvidia.spark.rapids.jni.SparkResourceAdaptor.all");
 
       List<SweepReport.Run> findings = failure(() -> sweep.expect(Verdict.RECOVERED).run(this::query)).findings();
       assertEquals(1, findings.size());
