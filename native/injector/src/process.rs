@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use cufaultinj_core::catalogue::{Api, Library};
+use cufaultinj_core::catalogue::Library;
 use cufaultinj_core::engine::{Host, Plan, lock};
 use cufaultinj_core::job::{CONFIG_VARIABLE, Job};
 use cufaultinj_core::record::Note;
@@ -20,8 +20,8 @@ use rand::rngs::SysRng;
 
 use crate::instance::ENGINE;
 use crate::{
-    cuda, cufile, cupti, driver, engine, faults, gaps, gpus, hooks, job, library, loader, logger,
-    observe, pool, thread,
+    cuda, cufile, cupti, engine, faults, gaps, gpus, hooks, job, library, loader, logger, observe,
+    pool, thread,
 };
 
 /// Whether the config that the environment names has been loaded.
@@ -196,10 +196,6 @@ struct Process;
 
 impl Host for Process {
     fn arm(&self, plan: &Plan) -> Result<(), Error> {
-        let needs_driver = plan.foreseen().iter().any(|id| id.api() == Api::Driver);
-        if needs_driver && driver::driver().is_err() {
-            driver::load()?;
-        }
         if plan.has_real_exceptions() {
             faults::exception::refuse_under_mps()?;
         }

@@ -9,14 +9,17 @@ def test_every_allocation_of_a_training_step_is_a_match():
 
 
 def test_a_default_sweep_of_the_gradients_passes():
-    # A convolution that gets no workspace changes its algorithm, and in TF32 also its result.
-    torch.backends.cudnn.conv.fp32_precision = "ieee"
-
     def gradients():
         try:
             resnet.model(resnet.images.cuda()).square().mean().backward()
-            return resnet.model[-1].bias.grad
+            return resnet.model[-1].bias.grad.cpu()
         finally:
             resnet.model.zero_grad()
 
-    assert assert_passes(gradients, "pool:torch")["places"] >= 20
+    # A convolution that gets no workspace changes its algorithm, and so its rounding.
+    expected = gradients()
+
+    def check():
+        torch.testing.assert_close(gradients(), expected, rtol=0.05, atol=1e-5)
+
+    assert assert_passes(check, "pool:torch")["places"] >= 20

@@ -16,6 +16,7 @@ const EXECUTE: &str = "_ZN5torch8autograd6Engine7executeE";
 static TORCH: Search = Search {
     find,
     refused: |_, error| note_problem(error),
+    hooked: |_, _| {},
     is_on: |_| IS_ON.load(Relaxed),
     handler: |_| {
         thread::with(|_| backward::begin());
