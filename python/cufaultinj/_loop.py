@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from . import _thrown, _values
+from . import _operands, _thrown, _values
 from ._alarm import Alarm, Overdue
 from ._frameworks import Frameworks
 from ._native import step
@@ -24,7 +24,9 @@ class Run:
     """One run, as its trial sees it."""
 
     def __init__(self, frameworks: Frameworks, arrays: str) -> None:
-        self.error: BaseException | None = None
+        self.raised: list[BaseException] = []
+        """By the body, and then by its tear-down."""
+        self.in_threads: list[BaseException] = []
         self.refusal: Exception | None = None
         """The library's own, which the body must not be blamed for."""
         self.value: dict[str, object] = {}
@@ -54,18 +56,10 @@ class Run:
         if error := step("synchronize")["error"]:
             raise RuntimeError(f"waiting for the GPU at the end of the run gave {error}")
 
-    def fail(self, error: BaseException) -> None:
-        """Takes what a part of the trial has raised."""
-        # A tear-down's assertion must not hide behind an exception that the fault explains.
-        if self.error is None or (
-            _thrown.is_assertion(error) and not _thrown.is_assertion(self.error)
-        ):
-            self.error = error
-
     def _thread_failed(self, hook: Callable[[Any], object], ended: Any) -> None:
-        """Python only prints an assertion that ends a thread."""
-        if ended.exc_value and _thrown.is_assertion(ended.exc_value):
-            self.fail(ended.exc_value)
+        """Python only prints an exception that ends a thread."""
+        if ended.exc_value is not None and not isinstance(ended.exc_value, SystemExit):
+            self.in_threads.append(ended.exc_value)
         hook(ended)
 
     def _tell(self, request: str) -> None:
@@ -116,18 +110,19 @@ class Loop:
         self, frameworks: Frameworks, arrays: str, learning: bool, limit: float | None
     ) -> None:
         run, alarm, before = Run(frameworks, arrays), Alarm(limit), {}
-        with self._catching(run), alarm:
-            before = self._levels()
-            frameworks.rewind_generators()
-            self._trial(run)
-        returned = self._outcome(run, learning)
+        with _operands.recording():
+            with self._catching(run), alarm:
+                before = self._levels()
+                frameworks.rewind_generators()
+                self._trial(run)
+            returned = self._outcome(run, learning)
         if not alarm.has_rung:
             with self._catching(run):
                 gc.collect()
                 frameworks.release_memory()
                 levels = self._levels().items()
                 returned["gauges"] = {name: (before.get(name, now), now) for name, now in levels}
-            if run.error and "thrown" not in returned:
+            if run.raised and not returned["thrown"]["raised"]:
                 returned |= self._outcome(run, learning)
         step("record", returned=returned)
 
@@ -142,23 +137,26 @@ class Loop:
                 _leave_fork(error)
             if isinstance(error, KeyboardInterrupt):
                 raise
-            run.fail(error)
+            run.raised.append(error)
         if os.getpid() != self._pid:
             _leave_fork(SystemExit())
 
     def _outcome(self, run: Run, learning: bool) -> dict[str, Any]:
-        """Lets go of the exception, whose traceback holds the body's objects."""
-        error, run.error = run.error, None
+        """Lets go of the exceptions, whose tracebacks hold the body's objects."""
+        errors = {"raised": run.raised, "in_threads": run.in_threads}
+        run.raised, run.in_threads = [], []
         if run.refusal:
             raise run.refusal
-        if error is None:
-            self._has_value |= bool(run.value)
-            return dict(run.value or ({"value": "value = None"} if self._has_value else {}))
-        if learning:
-            if _thrown.is_abort(error):
-                raise error
-            self.clean_failure = error
-        return {"thrown": _thrown.describe(error, self._allow)}
+        if learning and errors["raised"]:
+            if _thrown.is_abort(errors["raised"][0]):
+                raise errors["raised"][0]
+            self.clean_failure = errors["raised"][0]
+        describe = partial(_thrown.describe, allowed=self._allow)
+        thrown = {"thrown": {key: list(map(describe, it)) for key, it in errors.items()}}
+        if errors["raised"]:
+            return thrown
+        self._has_value |= bool(run.value)
+        return thrown | (run.value or ({"value": "value = None"} if self._has_value else {}))
 
     def _levels(self) -> dict[str, int]:
         return {name: operator.index(gauge()) for name, gauge in self._gauges.items()}

@@ -175,7 +175,7 @@ class _Child:
         if isinstance(error, Served):
             self._has_served = True
         elif self._run:
-            self._run.fail(Skipped(error) if is_abort(error) else error)
+            self._run.raised.append(Skipped(error) if is_abort(error) else error)
         else:
             print(outcome.get_result().longreprtext)
 

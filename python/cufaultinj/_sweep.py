@@ -36,7 +36,7 @@ def sweep(
     gauges: Gauges | None = None,
     setup: Callable[[], object] | None = None,
     allow: Allowed | None = None,
-    isolated: bool = False,
+    isolated: bool | None = None,
     **options: object,
 ) -> SweepReport:
     """Calls the body once for each place from which it makes these calls, with that call failed.
@@ -47,7 +47,8 @@ def sweep(
     gauges: numbers that each run must bring back, by name.
     setup: makes fresh state for each run, without faults. The body gets it, unless it is None.
     allow: makes any other exception a finding.
-    isolated: makes the runs in a child process, so that a crash or a hang ends only that.
+    isolated: makes the runs in a child process, so that a crash or a hang ends only that. By
+        default a sweep is isolated if it can hang the GPU, as one of launches can.
     options: a rule's fault and filters; and name, baseline, rtol, timeout (in seconds),
         every_call, max_exceptions, expect, only and reports (a folder).
     """
@@ -58,6 +59,9 @@ def sweep(
     asked, running, frame = settings(calls, name, options), _running.current, sys._getframe(1)
     caller = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno} of {function}"
     loop = make_loop()
+    if isolated is None:
+        with spelling(_OPTIONS):
+            isolated = step("canHangGpu", rule=asked["rule"])
     running.sweeps.append(None)
     if isolated or running.awaited:
         from . import _isolated

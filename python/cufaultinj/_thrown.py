@@ -1,114 +1,130 @@
-"""What kind of thing a body has raised. Test frameworks go by name, since any may be missing."""
+"""The facts about an exception, by which the library judges it."""
 
+import enum
+import itertools
 import os
 import re
 import traceback
-from collections.abc import Collection
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from types import FrameType
 from typing import Any
 
-Allowed = type[BaseException] | tuple[type[BaseException], ...]
+from . import _operands
 
-_ASSERTIONS = {"AssertionError", "Failed"}
+Allowed = type[BaseException] | tuple[type[BaseException], ...]
+Facts = dict[str, object]
+
+# Test frameworks go by name, since any may be missing.
 _ABORTS = {"SkipTest", "Skipped", "XFailed", "Exit"}
 _FRAMEWORKS = ("builtins", "_pytest.", "unittest.")
-_COMPARISONS = ("numpy.testing.", "torch.testing._comparison")
+# Where `pytest.raises` and `assertRaises` keep what they have caught.
+_HOLDERS = {"ExceptionInfo": "value", "_AssertRaisesContext": "exception"}
 _FRAMES = 12
-_ABSENT = re.compile(r"assert (?:not (\w+)|(\w+) is None)(?:,.*)?")
-_END_OF_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?: .*\n)+(.*)", re.M)
+_MOST_DEPTH, _MOST_ERRORS, _MOST_ITEMS, _MOST_CHARACTERS = 10, 10, 1000, 8000
 
 
-def _is_any(error: BaseException, names: Collection[str]) -> bool:
+def is_abort(error: BaseException) -> bool:
     kinds = type(error).__mro__
-    return any(it.__name__ in names and it.__module__.startswith(_FRAMEWORKS) for it in kinds)
+    return any(it.__name__ in _ABORTS and it.__module__.startswith(_FRAMEWORKS) for it in kinds)
 
 
-def _with_causes(error: BaseException) -> list[BaseException]:
-    found = [error]
-    for it in found:
-        members = it.exceptions if _is_any(it, {"BaseExceptionGroup"}) else ()  # type: ignore[attr-defined]
-        for cause in (it.__cause__, *members):
-            if cause is not None and not any(cause is known for known in found):
-                found.append(cause)
-    return found
+def _causes(error: BaseException) -> list[BaseException]:
+    is_group = any(it.__name__ == "BaseExceptionGroup" for it in type(error).__mro__)
+    members = list(getattr(error, "exceptions", ())) if is_group else []
+    return members or ([] if error.__cause__ is None else [error.__cause__])
 
 
-def _is_other_error(error: object) -> bool:
-    """Whether it is an exception with no failed assertion behind it."""
-    causes = _with_causes(error) if isinstance(error, BaseException) else []
-    return bool(causes) and not any(_is_any(it, _ASSERTIONS) for it in causes)
+def _is_allowed(error: BaseException, allowed: Allowed, depth: int = _MOST_DEPTH) -> bool:
+    causes = _causes(error) if depth else []
+    return isinstance(error, allowed) or any(_is_allowed(it, allowed, depth - 1) for it in causes)
 
 
-def is_assertion(error: BaseException) -> bool:
-    """An assertion on another thread or in a task may come as a cause."""
-    return any(_is_any(it, _ASSERTIONS) and not _only_wraps(it) for it in _with_causes(error))
+def _leaves(values: Iterable[object], depth: int = 2) -> Iterator[object]:
+    """These values, and those inside them. A dict counts only if it is a collection of errors."""
+    for value in itertools.islice(values, _MOST_ITEMS):
+        if name := _HOLDERS.get(type(value).__name__):
+            with suppress(AssertionError):
+                yield getattr(value, name, None)
+        elif not depth or not _operands.is_container(value):
+            yield value
+        elif not isinstance(value, dict):
+            yield from _leaves(value, depth - 1)  # type: ignore[arg-type]
+        elif all(it is None or isinstance(it, BaseException) for it in value.values()):
+            yield from value.values()
 
 
-def _only_wraps(assertion: BaseException) -> bool:
-    """Whether it says no more than that another exception came, and not the expected one."""
-    frames = [frame for frame, _ in traceback.walk_tb(assertion.__traceback__)]
-    theirs = [it for it in frames if it.f_globals.get("__name__", "").startswith(_FRAMEWORKS)]
-    by_framework = bool(frames) and frames[-1] in theirs
-    others = [assertion.__context__, *(_caught(it) for f in frames for it in f.f_locals.values())]
-    others = [it for it in others if _is_other_error(it)]
-    # As `pytest.raises` and `pytest.warns` do while it passes through them.
-    exits = [it for it in frames[-2:] if by_framework and it.f_code.co_name == "__exit__"]
-    if any(local is other for it in exits for local in it.f_locals.values() for other in others):
-        return True
-    # The message beside a check may quote the error, and still be about something else.
-    text = f"\n{_text(assertion)}"
-    checked = text.partition(" : ")[0] if by_framework else text.partition("\nassert ")[2]
-    starts = (_text(it).partition("\n")[0][:20] for it in others)
-    if any(len(start) > 8 and start in checked for start in starts):
-        return True
-    line = "".join(it.line or "" for it in traceback.extract_tb(assertion.__traceback__, -1))
-    absent = _ABSENT.fullmatch(line)
-    if absent and _is_other_error(frames[-1].f_locals.get(absent[1] or absent[2])):
-        return True
-    # Arrays differ, whatever log the test has put into the message.
-    if frames and frames[-1].f_globals.get("__name__", "").startswith(_COMPARISONS):
-        return False
-    is_bare = not by_framework and not line.startswith("assert ")
-    return _quotes_error(text if is_bare else checked)
+def _spelling(value: object) -> str:
+    if issubclass(type(value), enum.Enum):
+        return str(getattr(value, "name", ""))
+    return "\n".join(it for it in _leaves([value]) if type(it) is str)[-_MOST_CHARACTERS:]
 
 
-def _quotes_error(text: str) -> bool:
-    """As CuPy's decorators do, which catch the error and later fail with its traceback."""
-    errors = _END_OF_TRACEBACK.findall(text)
-    return bool(errors) and errors[-1].partition(":")[0] not in _ASSERTIONS
-
-
-def _text(error: object) -> str:
+def _message(error: BaseException) -> str:
+    if isinstance(error, SystemExit):
+        return str(error.code or 0)
     try:
-        return str(error)
+        return str(error)[:_MOST_CHARACTERS]
     except Exception:
         return ""
 
 
-def _caught(local: Any) -> BaseException | None:
-    """What `pytest.raises` or `assertRaises` has put there."""
-    name = {"ExceptionInfo": "value", "_AssertRaisesContext": "exception"}.get(type(local).__name__)
-    with suppress(AssertionError):
-        return getattr(local, name, None) if name else None
-    return None
+def _frame(frame: FrameType, line: int | None) -> Facts:
+    file, function = frame.f_code.co_filename, frame.f_code.co_name
+    where = {"module": file, "file": file, "line": line, "offset": 0}
+    return {"language": "python", "function": function, **where}
 
 
-def is_abort(error: BaseException) -> bool:
-    return _is_any(error, _ABORTS)
-
-
-def describe(error: BaseException, allowed: Allowed | None) -> dict[str, object]:
-    """As the library takes it: the first line says what it is."""
+def _text(error: BaseException) -> str:
+    """The first line says what it is."""
     shown = traceback.TracebackException.from_exception(error, limit=-_FRAMES)
     ours = (os.path.dirname(__file__) + os.sep, "/_pytest/", "/pluggy/", "/unittest/case.py")
     shown.stack[:] = [
         frame for frame in shown.stack if not any(it in frame.filename for it in ours)
     ]
-    causes = _with_causes(error)
     # NumPy's messages begin on their second line.
     summary = re.sub(r": \n\s*", ": ", next(shown.format_exception_only()), count=1)
-    return {
-        "text": summary.partition("\n")[0][:300] + "\n" + "".join(shown.format()),
-        "assertion": is_assertion(error),
-        "forbidden": allowed is not None and not any(isinstance(it, allowed) for it in causes),
+    return summary.partition("\n")[0][:300] + "\n" + "".join(shown.format())
+
+
+def _facts(error: BaseException, around: tuple[int, ...], is_caught: bool = False) -> Facts:
+    """`around` has the ids of the exceptions that have led to this one."""
+    around = (*around, id(error))
+
+    def each(values: Iterable[Any], is_caught: bool = is_caught) -> list[Facts]:
+        errors = {id(it): it for it in values if issubclass(type(it), BaseException)}
+        new = [it for key, it in errors.items() if key not in around and len(around) < _MOST_DEPTH]
+        return [_facts(it, around, is_caught) for it in new[:_MOST_ERRORS]]
+
+    walk = list(traceback.walk_tb(error.__traceback__))
+    facts: Facts = {
+        "classes": [f"{it.__module__}.{it.__qualname__}" for it in type(error).__mro__],
+        "message": (message := _message(error)),
+        "text": _text(error),
+        "stack": [_frame(*it) for it in walk[: -_FRAMES - 1 : -1]],
+        "causes": each(_causes(error)),
     }
+    if is_caught or not (last := error.__traceback__):
+        return facts
+    while last.tb_next:
+        last = last.tb_next
+    frames = [frame for frame, _ in walk]
+    operands, written = _operands.of_raise(frames, last.tb_lasti)
+    variables = [it for frame in frames[-_FRAMES:] for it in frame.f_locals.values()]
+    theirs = list(itertools.takewhile(_operands.is_framework, reversed(frames)))
+    # As `pytest.raises` does with an exception that passes through it.
+    given = [it for f in theirs if f.f_code.co_name == "__exit__" for it in f.f_locals.values()]
+    constants = [it for frame in frames for it in frame.f_code.co_consts if type(it) is str]
+    return facts | {
+        "message": message if written is None else written,
+        "held": each(_leaves([*operands, *given]), True),
+        "values": [_spelling(it) for it in operands if it is not None and type(it) is not bool],
+        "caught": each([error.__context__, *_leaves(variables)], True),
+        "literals": [it for it in constants if it in message],
+    }
+
+
+def describe(error: BaseException, allowed: Allowed | None) -> Facts:
+    """As the library takes it."""
+    is_allowed = None if allowed is None else _is_allowed(error, allowed)
+    return _facts(error, ()) | {"allowed": is_allowed}

@@ -42,14 +42,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--cuda-sweep-baseline",
         metavar="FILE",
-        help="let each test pass with the findings that it has in this JSON report",
+        help="let the findings pass whose causes this JSON report has too",
     )
     add("--cuda-sweep-only", metavar="RUN", help="make only the run that a finding names")
     add(
         "--cuda-sweep-every-call",
         action="store_true",
         default=None,
-        help="fail each call, and not only the first from each place",
+        help="fail each call, and not only the first and the last from each place",
     )
     add(
         "--cuda-sweep-timeout",

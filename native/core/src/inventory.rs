@@ -98,6 +98,9 @@ struct Books {
     by_handle: FxHashMap<u64, u64>,
     by_address: BTreeMap<u64, u64>,
     lost_with_contexts: u64,
+    /// The objects that have ended with their contexts since the last one was made, each with
+    /// whether a reset has ended it. If the program ends now, it has never given them back.
+    ended: Vec<(Object, bool)>,
 }
 
 impl Books {
@@ -133,7 +136,9 @@ impl Inventory {
     }
 
     pub fn add(&self, key: Key, object: Object) {
-        lock(&self.0).objects.insert(key, object);
+        let books = &mut *lock(&self.0);
+        books.ended.clear();
+        books.objects.insert(key, object);
     }
 
     pub fn take(&self, key: Key) -> Option<Object> {
@@ -151,17 +156,27 @@ impl Inventory {
     }
 
     /// Settles the objects of the contexts that `ends` picks, by their handle and their device.
-    pub fn end_contexts(&self, ends: impl Fn(usize, u32) -> bool, how: Release) {
+    /// They stay live at their sites until the program goes on to make another object, or resets
+    /// their device a second time.
+    pub fn end_contexts(&self, ends: impl Fn(usize, u32) -> bool, how: Release, is_reset: bool) {
         let books = &mut *lock(&self.0);
-        let before = books.objects.len();
-        books.objects.retain(|_, object| {
-            let ends = (object.context).is_some_and(|context| ends(context.get(), object.device));
-            if ends && how == Release::Thwarted {
-                object.excuse();
+        let ends = |it: &Object| (it.context).is_some_and(|context| ends(context.get(), it.device));
+        if how == Release::Thwarted {
+            let objects = books.objects.values_mut();
+            objects.filter(|it| ends(it)).for_each(Object::excuse);
+        } else if how == Release::Done {
+            (books.ended).retain(|(object, was_reset)| !(is_reset && *was_reset && ends(object)));
+            for (_, mut object) in books.objects.extract_if(|_, object| ends(object)) {
+                let site = object.site.take();
+                let ended = Object {
+                    ledger: None,
+                    site,
+                    ..object
+                };
+                books.ended.push((ended, is_reset));
+                books.lost_with_contexts += 1;
             }
-            !(ends && how == Release::Done)
-        });
-        books.lost_with_contexts += (before - books.objects.len()) as u64;
+        }
     }
 
     /// How many objects have ended with their contexts, and were never freed.
@@ -172,6 +187,7 @@ impl Inventory {
     /// Leaves nothing live at any site, and keeps only what the limit needs.
     pub(crate) fn forget_sites(&self) {
         let books = &mut *lock(&self.0);
+        books.ended.clear();
         books.objects.retain(|_, object| object.ledger.is_some());
         let physical = books.physical.values_mut().map(|memory| &mut memory.object);
         (books.objects.values_mut().chain(physical)).for_each(Object::excuse);

@@ -70,6 +70,9 @@ pub struct Job {
     pub once: bool,
     /// A supervisor listens on [`WITNESS_PIPE`].
     pub witnessed: bool,
+    /// A `delay` keeps its thread busy, so that CPU time passes too.
+    #[serde(default)]
+    pub busy_delays: bool,
 }
 
 impl Job {

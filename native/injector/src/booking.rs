@@ -125,6 +125,10 @@ impl Booking {
         let Some(inventory) = plan.inventory() else {
             return;
         };
+        let end_contexts = |ends: &dyn Fn(usize, u32) -> bool, is_reset| {
+            inventory.end_contexts(ends, how, is_reset);
+            observe::note_reset(how != Release::Refused);
+        };
         match self {
             Self::Free(key, mut object) => {
                 if how == Release::Done && observe::is_collecting(call.facts) {
@@ -135,10 +139,10 @@ impl Booking {
             Self::Release { physical } => inventory.settle_handle(physical, how),
             Self::Unmap(mappings) => inventory.settle_mappings(mappings, how),
             Self::Later(MemoryOp::DestroyContext { context }) => {
-                inventory.end_contexts(|owner, _| owner == context, how);
+                end_contexts(&|owner, _| owner == context, false);
             }
             Self::Later(MemoryOp::ResetDevice { device }) => {
-                inventory.end_contexts(|_, owner| owner == device.cast_unsigned(), how);
+                end_contexts(&|_, owner| owner == device.cast_unsigned(), true);
             }
             _ if how != Release::Done => {}
             Self::Make {
@@ -149,6 +153,7 @@ impl Booking {
             } => {
                 let Some(name) = read(name) else { return };
                 watch_exit();
+                observe::note_reset(false);
                 if let Some(site) = site.filter(|_| told) {
                     object.hold(site);
                 }
@@ -159,7 +164,7 @@ impl Booking {
             }
             Self::ReleasePrimary { device, context } => {
                 if driver().is_ok_and(|driver| !driver.has_primary_context(device)) {
-                    inventory.end_contexts(|owner, _| owner == context, how);
+                    end_contexts(&|owner, _| owner == context, false);
                 }
             }
             Self::Later(MemoryOp::Retain { out, address }) => {

@@ -1,174 +1,214 @@
-//! Gives findings that look like one bug the same cause.
+//! Gives the findings of one bug the same cause, and finds those that a baseline has too.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use cufaultinj_core::catalogue;
 use cufaultinj_stack::{Frame, file_name};
 use regex::Regex;
 
+use crate::known::Owner;
 use crate::report::Run;
+use crate::stack::{Stack, is_native};
 use crate::verdict::Verdict;
-use crate::{plan, site};
 
-/// A wrapper such as `device_alloc` only passes errors on.
-fn wraps(frame: &Frame) -> bool {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// A call has failed in the function.
+    #[default]
+    Failure,
+    /// This check or programming error has ended the run.
+    Check(String),
+    /// The function has made the objects that leaked.
+    Leak,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Cause {
+    pub verdict: Verdict,
+    pub signal: Option<u8>,
+    pub kind: Kind,
+    pub function: String,
+    /// Where the function's name alone would not tell it from others.
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    /// The library's function beneath it, which may be the one that has lost the error.
+    pub library: Option<String>,
+    /// Code without names is the same only in the same build.
+    build: Option<String>,
+}
+
+fn is_allocator(frame: &Frame) -> bool {
     frame.short_name().to_lowercase().contains("alloc")
 }
 
-/// The frame that asked for the memory.
-fn asking(stack: &[Frame]) -> Option<&Frame> {
-    let asking = site::nearest(stack.iter().filter(|frame| !wraps(frame)));
-    let asking = asking.filter(|frame| site::owner(frame) <= site::Owner::Library);
-    asking.or_else(|| site::nearest(stack.iter()))
+/// The program's own frames, nearest first, without those that only pass on an allocation.
+fn askers(stack: &Stack) -> Vec<&Frame> {
+    let own = stack.callers().map(|it| it.1).min();
+    let frames = stack.callers().filter(|it| Some(it.1) == own);
+    let mut frames = Vec::from_iter(frames.map(|it| it.0).filter(|it| !is_allocator(it)));
+    frames.dedup_by_key(|frame| (&frame.module, &frame.function));
+    frames
 }
 
-/// The source line of the assertion or check that its last words name.
-fn failed_check(run: &Run) -> Option<String> {
-    static CHECK: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"([\w./+-]+\.\w+:\d+)\W.*(?:Assertion .* failed|Check failed)";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let found = CHECK.captures_iter(&run.output).last()?;
-    Some(file_name(&found[1]).to_owned())
+/// The nearest frame that has a name and is more than plumbing or an allocator.
+fn nearest(stack: &Stack) -> Option<&Frame> {
+    let mut named = stack.callers().filter(|it| it.1 <= Owner::Library);
+    named.find(|it| !is_allocator(it.0)).map(|it| it.0)
 }
 
-/// The Java program's own nearest frame, which an exception or an object comes back to.
-fn in_java(stack: &[Frame]) -> Option<&Frame> {
-    (stack.iter()).find(|frame| site::owner(frame) == site::Owner::JavaProgram)
+/// Whether both were reached within one call into native code, or are all native.
+fn in_one_call(a: &Stack, b: &Stack) -> bool {
+    let is_call = |it: &(&Frame, Owner)| !is_native(it.0) && it.1 < Owner::Library;
+    a.callers().filter(is_call).eq(b.callers().filter(is_call))
 }
 
-/// The same in Python, unless the user's own native code is nearer.
-fn in_python(stack: &[Frame]) -> Option<&Frame> {
-    let own = stack.get(site::own_index(stack));
-    let own = own.filter(|frame| site::is_python(frame))?;
-    let is_alike =
-        |frame: &&Frame| site::is_python(frame) && site::owner(frame) == site::owner(own);
-    (stack.iter().filter(is_alike).find(|frame| !wraps(frame))).or(Some(own))
-}
-
-/// Whether this line of Python stands in a block that may catch an exception, or cannot be read.
-fn may_catch(frame: &Frame) -> bool {
-    // A script may have come through a pipe or from /dev/stdin, where a read would wait.
-    let file = Some(Path::new(&frame.module)).filter(|path| path.is_file());
-    let read = |path| cufaultinj_core::text_file::open(path).and_then(std::io::read_to_string);
-    let (Some(Ok(source)), Some(line)) = (file.map(read), frame.line) else {
-        return true;
-    };
-    let mut depth = usize::MAX;
-    for text in Vec::from_iter(source.lines().take(line as usize))
-        .iter()
-        .rev()
-    {
-        let code = text.trim_start();
-        if code.is_empty() || code.starts_with('#') || text.len() - code.len() >= depth {
-            continue;
-        }
-        depth = text.len() - code.len();
-        if code.starts_with("try:") || code.starts_with("with ") && code.contains("suppress(") {
-            return true;
+impl Cause {
+    fn at(stack: &Stack, place: &str, frame: Option<&Frame>, with_line: bool) -> Cause {
+        // Each process may unpack a library under a new number.
+        static NUMBER: LazyLock<Regex> = LazyLock::new(|| crate::last_words::regex(r"\d{6,}\.so"));
+        let frame = frame.or(stack.own());
+        let Some(frame) = frame.filter(|it| it.function.is_some()) else {
+            return Cause {
+                function: NUMBER.replace(&stack.describe(place), ".so").into(),
+                build: frame.and_then(|it| it.build.clone()),
+                ..Cause::default()
+            };
+        };
+        let (function, file) = (frame.short_name(), frame.file.as_ref());
+        // A script's top level does many things, and many files have a function of one name.
+        let with_line = with_line || function.ends_with('>');
+        let with_file = with_line || file == Some(&frame.module);
+        Cause {
+            function,
+            file: file.filter(|_| with_file).map(|it| file_name(it).into()),
+            line: frame.line.filter(|_| with_line),
+            ..Cause::default()
         }
     }
-    false
 }
 
-/// The native library that has dropped a failed call's error, where the Python above it has no
-/// handler. Frameworks raise for a failed allocation, under many layers of their own.
-fn dropping<'a>(call: &str, stack: &'a [Frame]) -> Option<&'a Frame> {
-    let own = site::owner(in_python(stack)?);
-    let library = asking(&stack[..stack.iter().position(site::is_python)?]);
-    let library = library.filter(|frame| site::owner(frame) <= site::Owner::Library)?;
-    let allocates = (catalogue::named(call).iter()).any(|id| plan::is_allocation(id.info()));
-    let mut theirs = (stack.iter()).filter(|it| site::is_python(it) && site::owner(it) <= own);
-    (!allocates && !theirs.any(may_catch)).then_some(library)
+/// What all runs together show of the functions in which calls fail, by the functions' names.
+#[derive(Default)]
+pub struct Blame {
+    /// Their callers, other than a test or `main`.
+    callers: HashMap<String, HashSet<String>>,
+    /// For each of their callers, whether a failure beneath it has led to a finding.
+    findings: HashMap<String, HashMap<String, bool>>,
 }
 
-/// Whether both were reached within one call from the program's Java or Python, or with neither.
-fn in_one_call(a: &[Frame], b: &[Frame]) -> bool {
-    let calls = |it: &&Frame| site::is_python(it) || site::owner(it) == site::Owner::JavaProgram;
-    a.iter().filter(calls).eq(b.iter().filter(calls))
-}
-
-/// Without an offset, which differs in each instance of a template, and without the number in the
-/// name of a library that each process unpacks anew.
-fn location(frame: &Frame) -> String {
-    static NUMBERS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\d{6,}(\.so)|\+0x\w+$").expect("the pattern is valid"));
-    NUMBERS
-        .replace_all(file_name(&frame.location()), "$1")
-        .into()
-}
-
-pub fn cause<'a>(run: &'a Run) -> String {
-    let stack = site::callers(&run.target.stack);
-    let function = |frame: Option<&Frame>| match frame.filter(|it| it.function.is_some()) {
-        // Many files have a `forward`, and a script's top level does many things.
-        Some(frame) if site::is_python(frame) => match frame.short_name() {
-            name if name.ends_with("<module>") || name.ends_with("<lambda>") => location(frame),
-            name => format!("{name} ({})", file_name(&frame.module)),
-        },
-        Some(frame) => frame.short_name(),
-        None => site::describe(stack, &run.target.place),
-    };
-    let signal = run
-        .reason
-        .split("died of ")
-        .nth(1)
-        .and_then(|it| it.split(';').next());
-    let asker = || {
-        (dropping(&run.target.call, stack).or_else(|| in_python(stack))).or_else(|| asking(stack))
-    };
-    let catcher = || function(in_java(stack).or_else(asker));
-    let holder = |made: &'a [Frame]| {
-        let returned = in_java(made).or_else(|| in_python(made));
-        let returned = returned.filter(|_| !in_one_call(made, stack));
-        returned.or_else(|| asking(site::callers(made)))
-    };
-    match (run.verdict, signal, run.leaks.first()) {
-        (Verdict::Leaked, _, Some(leak)) => match (&leak.gauge, holder(&leak.stack)) {
-            (None, Some(frame)) if frame.function.is_none() => {
-                format!("a leak from {}", site::describe(&leak.stack, &leak.place))
+impl Blame {
+    pub fn new<'a>(runs: impl Iterator<Item = &'a Run>) -> Blame {
+        let mut blame = Blame::default();
+        let mut seen = HashSet::new();
+        let is_new = |run: &&Run| seen.insert((run.target.stack.as_ptr(), run.is_finding()));
+        let runs = runs.filter(|run| run.is_finding() || run.verdict >= Verdict::Reported);
+        for run in runs.filter(is_new) {
+            if let [function, caller, ref rest @ ..] = askers(&run.target.stack)[..] {
+                let (function, caller) = (function.short_name(), caller.short_name());
+                let callers = blame.callers.entry(function.clone()).or_default();
+                callers.extend((!rest.is_empty()).then(|| caller.clone()));
+                let findings = blame.findings.entry(function).or_default();
+                *findings.entry(caller).or_default() |= run.is_finding();
             }
-            (None, Some(frame)) => {
-                format!("a leak from {} ({})", frame.short_name(), location(frame))
-            }
-            (_, Some(_)) => format!("a leak from {}", site::describe(&leak.stack, &leak.place)),
-            _ => format!("a leak after a failure in {}", catcher()),
-        },
-        (Verdict::Reported, ..) => format!("reported after a failure in {}", catcher()),
-        // Whoever aborts has seen the error, and that is the nearest caller or a check of its own.
-        (Verdict::Crashed, Some("SIGABRT"), _) => match failed_check(run) {
-            Some(line) => format!("SIGABRT at the check in {line}"),
-            None => format!(
-                "SIGABRT after a failure in {}",
-                function(in_python(stack).or_else(|| site::nearest(stack.iter())))
-            ),
-        },
-        (Verdict::Crashed, Some(signal), _) => {
-            format!("{signal} after a failure in {}", function(asking(stack)))
         }
-        (verdict, ..) => format!("{verdict} after a failure in {}", function(asker())),
+        blame
+    }
+
+    /// The function that has asked, or its caller if it is a helper. Whoever `aborts` has seen the
+    /// error, so then only a caller that handles the failure well clears a function.
+    fn asker<'a>(&self, stack: &'a Stack, aborts: bool) -> Option<&'a Frame> {
+        let askers = askers(stack);
+        let name = askers.first()?.short_name();
+        let is_shared = self.callers.get(&name).is_some_and(|it| it.len() > 1);
+        let mut findings = self.findings.get(&name).into_iter().flatten();
+        match findings.any(|(_, found)| !found) || (is_shared && !aborts) {
+            true => askers.get(1).or(askers.first()).copied(),
+            false if aborts => stack.own(),
+            false => askers.first().copied(),
+        }
+    }
+
+    /// The cause as the failed call gives it, without regard to what has leaked.
+    fn failure(&self, run: &Run) -> Cause {
+        let (stack, death) = (&run.target.stack, run.death.clone().unwrap_or_default());
+        let aborts = death.signal == Some(libc::SIGABRT as u8);
+        let beneath = nearest(stack).filter(|it| is_native(it));
+        let beneath = beneath.filter(|_| stack.own().is_some_and(|it| !is_native(it)));
+        // Only native code dies of a signal, whichever test has called it.
+        let frame = (beneath.filter(|_| death.signal.is_some())).or(self.asker(stack, aborts));
+        let mut cause = Cause::at(stack, &run.target.place, frame, false);
+        let allocates = (catalogue::named(&run.target.call).iter()).any(|it| allocates(it.info()));
+        if let (Some(check), Some(_)) = (death.check, death.line) {
+            cause = Cause::default();
+            (cause.kind, cause.file, cause.line) = (Kind::Check(check), death.file, death.line);
+        } else if run.verdict == Verdict::Wrong && !allocates {
+            cause.library = beneath.map(Frame::short_name);
+        }
+        (cause.verdict, cause.signal) = (run.verdict, death.signal);
+        cause
+    }
+
+    pub fn cause(&self, run: &Run) -> Cause {
+        let leak = run.leaks.first().filter(|_| run.verdict == Verdict::Leaked);
+        let Some(leak) = leak.filter(|it| it.gauge.is_none() && !it.stack.is_empty()) else {
+            return self.failure(run);
+        };
+        // A library that makes and loses an object within one call has never handed it over.
+        let is_mixed = !leak.stack.iter().all(is_native);
+        let maker = nearest(&leak.stack);
+        let maker = maker.filter(|_| is_mixed && in_one_call(&leak.stack, &run.target.stack));
+        let holder = maker.or(self.asker(&leak.stack, false));
+        Cause {
+            verdict: run.verdict,
+            kind: Kind::Leak,
+            ..Cause::at(&leak.stack, &leak.place, holder, true)
+        }
     }
 }
 
-pub fn assign(runs: &mut [Run]) {
-    // Runs at one place mostly end alike, and there may be 100,000 of them.
-    let mut known = HashMap::new();
-    for run in runs.iter_mut().filter(|run| run.is_finding()) {
-        let key = (run.target.stack.as_ptr(), run.verdict, run.reason.clone());
-        run.cause = Some(known.entry(key).or_insert_with(|| cause(run)).clone());
-    }
+pub fn allocates(function: &catalogue::Function) -> bool {
+    function.allocates_from_driver() || function.is_pool()
 }
 
-#[test]
-fn a_leak_has_one_cause_in_every_process() {
-    let frame = |module: &str| Frame {
-        module: module.into(),
-        offset: 0x1234567,
-        ..Frame::default()
+/// Marks the findings that have the verdict and the cause of one in the baseline, and the
+/// `unchecked` runs that it settles.
+pub fn mark_known(runs: &mut [Run], baseline: &[Run]) {
+    let is_open = |run: &Run| run.is_finding() || run.verdict == Verdict::Unchecked;
+    if !runs.iter().any(is_open) {
+        return;
+    }
+    let blame = Blame::new(runs.iter().chain(baseline));
+    // Edits move lines, so causes are compared without them.
+    let split = |run: &Run| {
+        let mut cause = blame.cause(run);
+        (cause.line.take(), cause.build.take(), cause)
     };
-    for module in ["/tmp/cudf2934743714303784068.so", "/tmp/cudf124378651.so"] {
-        assert_eq!(location(&frame(module)), "cudf.so");
+    let mut then = HashMap::<_, Vec<_>>::new();
+    for run in baseline.iter().filter(|run| is_open(run)) {
+        let (line, build, cause) = split(run);
+        then.entry(cause).or_default().push((line, build, run));
+    }
+    let mut lines_now = HashMap::<_, HashSet<_>>::new();
+    for (line, _, cause) in runs.iter().filter(|run| is_open(run)).map(split) {
+        lines_now.entry(cause).or_default().insert(line);
+    }
+    for run in runs.iter_mut().filter(|run| is_open(run)) {
+        let (line, build, cause) = split(run);
+        let mut alike = Vec::from_iter(then.get(&cause).into_iter().flatten());
+        alike.retain(|(_, theirs, _)| theirs.is_none() || *theirs == build);
+        alike.retain(|(.., it)| {
+            run.is_finding() || it.options.is_empty() || run.options == it.options
+        });
+        let lines = HashSet::<_>::from_iter(alike.iter().map(|it| it.0));
+        // An earlier release saw a pool's leak only on a gauge, and took some doubts for `wrong`.
+        let mut former = blame.failure(run);
+        (former.line, former.build) = (None, None);
+        if run.verdict == Verdict::Unchecked {
+            former.verdict = Verdict::Wrong;
+        }
+        run.known = lines.contains(&line)
+            || lines.len() >= lines_now[&cause].len()
+            || ((cause.kind == Kind::Leak || !run.is_finding()) && then.contains_key(&former));
     }
 }

@@ -1,7 +1,7 @@
 //! The bytes of a result, kept in a fixed amount of memory.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, Write};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Write};
 use std::sync::Arc;
 
 use tempfile::{NamedTempFile, TempPath};
@@ -26,6 +26,35 @@ pub struct Content {
     /// It has a NUL near its start.
     pub binary: bool,
     store: Store,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Output,
+    /// A file that the run was seen to write.
+    Found,
+    /// What it has added to a file to which every clean run adds the same.
+    Appended,
+    /// A file that the user has named.
+    Named,
+    /// What a body returned, as text.
+    Value,
+    /// The arrays of numbers in what it returned.
+    Arrays,
+}
+
+impl Source {
+    pub fn is_file(self) -> bool {
+        matches!(self, Source::Found | Source::Appended | Source::Named)
+    }
+}
+
+/// One of a run's results.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub name: String,
+    pub source: Source,
+    pub content: Content,
 }
 
 struct Hashing<R> {
@@ -71,15 +100,6 @@ impl Content {
             binary,
             store: store?,
         })
-    }
-
-    /// As `keep`, unless the file is binary.
-    pub fn keep_text(mut file: File) -> io::Result<Option<Content>> {
-        if Content::keep((&file).take(IN_MEMORY))?.binary {
-            return Ok(None);
-        }
-        file.rewind()?;
-        Content::keep(file).map(Some)
     }
 
     /// Whether its end is not kept.

@@ -17,7 +17,7 @@ pub enum Ending {
 impl Ending {
     pub const SUCCESS: Ending = Ending::Status(0);
 
-    /// As a shell gives it, and Java.
+    /// As a shell gives it, and as process libraries do.
     pub fn from_shell(status: u8) -> Ending {
         match status {
             129..=192 => Ending::Signal(status - 128),
@@ -47,10 +47,11 @@ impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match *self {
             Ending::Status(status) => write!(f, "exited with status {status}"),
-            Ending::Signal(number) => match Signal::try_from(i32::from(number)) {
-                Ok(signal) => write!(f, "died of {signal}"),
-                Err(_) => write!(f, "died of signal {number}"),
-            },
+            Ending::Signal(number) => write!(f, "died of {}", signal_name(number)),
         }
     }
+}
+
+pub(crate) fn signal_name(number: u8) -> String {
+    Signal::try_from(i32::from(number)).map_or(format!("signal {number}"), |it| it.to_string())
 }

@@ -1,20 +1,20 @@
 //! What a sweep asks its caller to run, and what the caller hands back.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use cufaultinj_core::RuleSpec;
-use cufaultinj_core::observe::{Observe, Observed, Seen};
+use cufaultinj_core::observe::{Observe, Observed};
 use serde::{Deserialize, Serialize};
 
-use crate::content::Content;
+use crate::content::Part;
 use crate::ending::Ending;
-use crate::report::Leak;
+use crate::leak::Leak;
+use crate::thrown::Thrown;
 
 /// Fixed, so that `corrupt` flips the same bits when a finding is reproduced.
 pub const SEED: u64 = 1;
-/// How long Spark may take to replace an executor.
+/// How long a cluster may take to replace an executor.
 pub const EXECUTOR_START: Duration = Duration::from_secs(60);
 
 /// One run to make.
@@ -26,6 +26,8 @@ pub struct Trial {
     pub title: String,
     /// To fire once in all processes together, with its burst, under [`SEED`]. None in a clean run.
     pub rule: Option<RuleSpec>,
+    /// The rule only delays a call, and must keep its thread busy meanwhile.
+    pub is_control: bool,
     /// It has a rule in the first runs, from which the plan is made.
     pub observe: Observe,
     /// No other run is under way until this one is recorded, so its files are its own.
@@ -43,7 +45,7 @@ pub struct Trial {
 pub struct Evidence {
     /// None at the time limit. A body in a test has status 0 if it returned, and 1 if it threw.
     pub ending: Option<Ending>,
-    pub thrown: Option<Thrown>,
+    pub thrown: Thrown,
     pub seconds: f64,
     /// The end of what it printed, for the report.
     pub output: String,
@@ -55,28 +57,20 @@ pub struct Evidence {
     pub results: Vec<Part>,
     /// What the user's check said, if it was asked: nothing, or how it failed.
     pub check: Option<Result<(), String>>,
-    /// The first line of a sanitizer's error report.
-    pub sanitizer: Option<String>,
+    /// The lines that tell a sanitizer's error reports apart.
+    pub sanitizer: Vec<String>,
     /// Inside a test: by how much each gauge has grown in this run.
     pub gauges: BTreeMap<String, i64>,
     /// Why the evidence is not whole, and what to do.
     pub lost: Option<String>,
     /// A process that used CUDA, and had to be stopped after the command had ended.
     pub cut_short: Option<String>,
-    /// Inside a test: Spark's tasks did the work, on threads that take other turns in each run.
-    pub on_spark: bool,
+    /// Inside a test: a scheduler's tasks did the work, on threads that take other turns in each run.
+    pub in_tasks: bool,
     /// Inside a test: the process that ran the body has ended.
     pub gone: bool,
     /// In the first runs: what the program is made of, each with something that changes with it.
     pub inputs: BTreeMap<String, u64>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Thrown {
-    pub text: String,
-    pub assertion: bool,
-    /// The test has said which exceptions may come, and this is none of them.
-    pub forbidden: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -98,7 +92,7 @@ pub struct Process {
     pub given_back: Vec<(String, u64, u64)>,
 }
 
-/// One of a Spark cluster's, which is replaced when it ends.
+/// A cluster's worker process, which is replaced when it ends.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Executor {
     pub id: String,
@@ -112,56 +106,13 @@ impl Process {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
-    Output,
-    /// A text file that the run was seen to write.
-    Found,
-    /// A file that the user has named.
-    Named,
-    /// What a body returned, as text.
-    Value,
-    /// The arrays of numbers in what it returned.
-    Arrays,
-}
-
-impl Source {
-    pub fn is_file(self) -> bool {
-        matches!(self, Source::Found | Source::Named)
-    }
-}
-
-/// One of a run's results.
-#[derive(Clone, Debug)]
-pub struct Part {
-    pub name: String,
-    pub source: Source,
-    pub content: Content,
-}
-
 impl Evidence {
     pub fn finished(&self) -> bool {
         self.ending == Some(Ending::SUCCESS) && !self.gone
     }
 
-    /// "exited with status 3", "threw ...".
-    pub fn how_it_ended(&self) -> String {
-        match (&self.thrown, self.ending) {
-            (Some(thrown), _) => {
-                let first = thrown.text.lines().next().unwrap_or_default();
-                crate::text::printable(&format!("threw {first:.300}"))
-            }
-            (None, Some(ending)) => ending.to_string(),
-            (None, None) => format!("was still running after {:.1} s", self.seconds),
-        }
-    }
-
-    pub fn sites(&self) -> impl Iterator<Item = &Seen> {
-        (self.processes.iter()).flat_map(|process| &process.observed.sites)
-    }
-
     /// Whether this run has freed what an earlier one was left holding. A test's own gauge cannot
-    /// show that: it also falls when the set-up makes a new pool, or when Java's collector is late.
+    /// show that: it also falls when the set-up makes a new pool, or when a collector is late.
     pub fn gives_back(&self, leak: &Leak) -> bool {
         let mut sites = self.processes.iter().flat_map(|it| &it.given_back);
         sites.any(|(call, place, objects)| {
@@ -180,15 +131,9 @@ impl Evidence {
         self.processes.iter().any(|it| it.executor.is_some())
     }
 
-    /// "executor 2 exited with status 20", if one has ended.
-    pub fn lost_executor(&self) -> Option<String> {
-        let lost = |it: &Process| {
-            Some(format!(
-                "executor {} {}",
-                it.executor.as_ref()?.id,
-                it.ending?
-            ))
-        };
+    /// The id of an executor that has ended, and how it has.
+    pub fn lost_executor(&self) -> Option<(String, Ending)> {
+        let lost = |it: &Process| Some((it.executor.as_ref()?.id.clone(), it.ending?));
         self.processes.iter().find_map(lost)
     }
 
@@ -209,22 +154,4 @@ impl Evidence {
         let observed = || self.processes.iter().find_map(|p| p.observed.lost.as_ref());
         self.lost.as_ref().or_else(observed)
     }
-}
-
-/// The line of `printed` with which a sanitizer begins an error report, if there is one.
-pub fn sanitizer_report(printed: &[u8]) -> Option<String> {
-    static REPORT: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-        let starts = "(?:ERROR|WARNING): [A-Za-z]+Sanitizer: |[0-9]: runtime error: \
-            |========= (?:Invalid __|Uninitialized __|Error: Race |Barrier error)";
-        regex::bytes::Regex::new(starts).expect("the pattern is valid")
-    });
-    let at = REPORT.find(printed)?.start();
-    let start = printed[..at].iter().rposition(|&b| b == b'\n');
-    let line = printed[start.map_or(0, |at| at + 1)..]
-        .split(|&b| b == b'\n')
-        .next()?;
-    Some(crate::text::printable(&format!(
-        "{:.200}",
-        String::from_utf8_lossy(line)
-    )))
 }

@@ -1,58 +1,40 @@
 //! Judges one run by what clean runs do.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 
-use cufaultinj_core::Fault;
-use cufaultinj_core::catalogue::codes::Code;
-use cufaultinj_core::catalogue::pools;
-use cufaultinj_core::observe::Seen;
+use cufaultinj_core::{Fault, RuleSpec};
 use cufaultinj_stack::Symbols;
 
-use crate::compare::{Difference, Expectation, Judgement, Tolerance};
+use crate::attempt::{Attempt, Reason, Victim};
+use crate::compare::{Doubt, Expectation, Setting, Tolerance};
+use crate::content::Part;
 use crate::ending::Ending;
-use crate::evidence::{Evidence, Part, Process};
-use crate::plan;
-use crate::report::{Comparison, Leak};
+use crate::evidence::{Evidence, Process};
+use crate::last_words::{self, Death, sanitizer_key};
+use crate::leak::{Holdings, Leak};
+use crate::report::Comparison;
+use crate::text::printable;
+use crate::thrown::{Injected, verdict_of_class};
 use crate::verdict::Verdict;
 
-/// One try of one fault.
-#[derive(Clone, Debug)]
-pub struct Attempt {
-    /// Leaks aside.
-    pub verdict: Verdict,
-    pub reason: String,
-    pub ending: Option<Ending>,
-    pub seconds: f64,
-    pub output: String,
-    pub difference: Option<Difference>,
-    pub leaks: Vec<Leak>,
-    /// Runs beside it may be to blame, or it has not been judged by its files.
-    pub doubtful: bool,
-    /// It met a real GPU exception, which should not be raised again without need.
-    pub exception: bool,
-    pub forbidden: bool,
-    /// A wrong run's results and whether its files count, until clean runs have shown what varies.
-    pub results: Option<(Vec<Part>, bool)>,
-}
-
-/// What runs without faults have shown.
+/// What runs without faults have shown. Each excuse covers only what one of them has done.
 #[derive(Default)]
 pub struct Judge {
     in_test: bool,
     checked: bool,
     pub expectation: Expectation,
+    pub holdings: Holdings,
+    /// The functions whose objects may stay.
+    ignored_leaks: Vec<String>,
     /// For each signal, the most processes that died of it in one run.
     deaths: BTreeMap<u8, usize>,
-    sanitizer: bool,
-    exception: bool,
+    sanitizer: HashSet<String>,
+    exceptions: HashSet<i32>,
+    threads_die: bool,
     /// The program runs out of memory by itself, as one does that tries how much there is.
     pub starves: bool,
     pub cut_short: Option<String>,
-    /// For each place that makes objects, whether a run has ended holding some.
-    keeps: HashMap<(String, u64), bool>,
-    /// The calls of frameworks' caches from which a run has ended holding some.
-    caches: HashSet<(String, usize)>,
 }
 
 fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
@@ -65,13 +47,6 @@ fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
     deaths
 }
 
-/// The call and the framework's cache that have made these objects of the driver, if a cache has.
-/// Which line made the cache grow says nothing of who holds the objects later.
-fn cache_of(seen: &Seen) -> Option<(String, usize)> {
-    let cache = pools::cache_in(&seen.stack).filter(|_| !plan::is_pool(&seen.call))?;
-    Some((seen.call.clone(), cache))
-}
-
 impl Judge {
     pub fn new(reference: &Evidence, tolerance: &Tolerance, in_test: bool) -> Judge {
         let checked = reference.check.is_some();
@@ -81,38 +56,29 @@ impl Judge {
             in_test,
             checked,
             expectation: Expectation::new(&reference.results, tolerance, any_order, checked),
+            ignored_leaks: tolerance.ignored_leaks.clone(),
             ..Judge::default()
         };
         judge.learn_ending(reference);
-        judge.learn_objects(reference);
         judge
     }
 
-    pub fn learn(&mut self, clean: &Evidence) -> io::Result<()> {
-        self.learn_ending(clean);
-        let pids: Vec<_> = clean.processes.iter().map(|process| process.pid).collect();
-        self.expectation.learn(&clean.results, &pids)
+    /// Takes in which parts of the results vary by themselves.
+    pub fn learn_noise(&mut self, run: &Evidence) -> io::Result<()> {
+        let pids: Vec<_> = run.processes.iter().map(|process| process.pid).collect();
+        self.expectation.learn(&run.results, &pids)
     }
 
-    fn learn_ending(&mut self, clean: &Evidence) {
+    pub fn learn_ending(&mut self, clean: &Evidence) {
         for (signal, count) in deaths(clean) {
             let most = self.deaths.entry(signal).or_default();
             *most = count.max(*most);
         }
-        self.sanitizer |= clean.sanitizer.is_some();
+        (self.sanitizer).extend(clean.sanitizer.iter().map(|it| sanitizer_key(it)));
         self.starves |= clean.starved();
-        self.exception |= clean.exception().is_some();
+        self.exceptions.extend(clean.exception());
+        self.threads_die |= !clean.thrown.in_threads.is_empty();
         self.cut_short = self.cut_short.take().or(clean.cut_short.clone());
-    }
-
-    pub fn learn_objects(&mut self, clean: &Evidence) {
-        for seen in clean.sites() {
-            *self
-                .keeps
-                .entry((seen.call.clone(), seen.place))
-                .or_default() |= seen.live > 0;
-            self.caches.extend(cache_of(seen).filter(|_| seen.live > 0));
-        }
     }
 
     pub fn comparison(&self) -> Comparison {
@@ -131,73 +97,55 @@ impl Judge {
         (self.expectation.blindness()).filter(|_| self.comparison() == Comparison::None)
     }
 
-    /// `fault` is what was to be injected, if anything. `crowded`: other runs were under way.
+    pub fn needs_files(&self) -> bool {
+        self.checked || self.expectation.has_files()
+    }
+
+    /// `rule` is what was to be injected, if anything. `crowded`: other runs were under way.
     pub fn attempt(
         &self,
         run: &Evidence,
-        fault: Option<Fault>,
+        rule: Option<&RuleSpec>,
         crowded: bool,
         symbols: &mut Symbols,
     ) -> io::Result<Attempt> {
-        let subject = if self.in_test {
-            "the body"
-        } else {
-            "the program"
-        };
-        let ended = format!("{subject} {}", run.how_it_ended());
-        let mut attempt = Attempt {
-            verdict: Verdict::Reported,
-            reason: ended.clone(),
-            ending: run.ending,
-            seconds: run.seconds,
-            output: run.output.clone(),
-            difference: None,
-            leaks: Vec::new(),
-            doubtful: false,
-            exception: run.exception().is_some() && !self.exception,
-            forbidden: run.thrown.as_ref().is_some_and(|thrown| thrown.forbidden),
-            results: None,
-        };
+        let fault = rule.map(|rule| rule.fault);
+        let mut attempt = ending(run, Injected(rule.and_then(|it| it.code)), self.threads_die);
+        attempt.exception = (run.exception()).is_some_and(|it| !self.exceptions.contains(&it));
         let lingers = run.cut_short.as_ref().filter(|_| self.cut_short.is_none());
         if fault.is_some() && run.injected == 0 {
-            attempt.verdict = Verdict::Unreached;
-            attempt.reason = format!("the place was not reached; {ended}");
+            (attempt.verdict, attempt.reason) = (Verdict::Unreached, Reason::Unreached);
             attempt.forbidden = false;
-        } else if let Some(how) = self.crash(run, fault) {
-            (attempt.verdict, attempt.reason) = (Verdict::Crashed, how);
+        } else if let Some((reason, signal)) = self.crash(run, fault) {
+            (attempt.verdict, attempt.reason) = (Verdict::Crashed, reason);
+            attempt.death =
+                Some(signal.map_or_else(Death::default, |it| Death::of(it, &run.output)));
         } else if run.ending.is_none() {
             attempt.verdict = Verdict::Hung;
         } else if let Some(process) = lingers {
-            attempt.verdict = Verdict::Hung;
-            attempt.reason = format!("{ended}, but {process} was still running at the time limit");
+            (attempt.verdict, attempt.reason) = (Verdict::Hung, Reason::Lingered(process.clone()));
         } else {
-            if run.finished() {
-                self.judge_results(&mut attempt, &run.results, !crowded)?;
-            }
-            if let Some(Err(how)) = &run.check {
-                attempt.verdict = Verdict::Wrong;
-                attempt.reason = format!("status 0, but the check {how}");
-                attempt.results = None;
-            } else if run.thrown.as_ref().is_some_and(|thrown| thrown.assertion) {
-                attempt.verdict = Verdict::Wrong;
-            } else if run.gone && run.ending == Some(Ending::SUCCESS) {
-                attempt.verdict = Verdict::Wrong;
-                attempt.reason =
-                    "the process exited with status 0 in the middle of the body".into();
-            }
-            // Spark has done the work again elsewhere, but the executor itself gave up.
-            let gave_up = |it: &Process| matches!(it.ending, Some(Ending::Status(_)));
-            if let Some(lost) = run.lost_executor() {
-                attempt.reason = format!("{lost}; {}", attempt.reason);
-                if fault.is_some() && run.processes.iter().any(gave_up) {
-                    attempt.verdict = attempt.verdict.min(Verdict::Reported);
-                }
-            }
             // A dead context takes nothing back.
             let context_lives =
                 fault.is_none_or(|f| f != Fault::Sticky && f.exception_code().is_none());
             if context_lives && !run.gone && (self.in_test || run.finished()) {
-                attempt.leaks = self.leaks(run, symbols);
+                self.find_leaks(run, &mut attempt, symbols);
+            }
+            if let Some(Err(how)) = &run.check {
+                (attempt.verdict, attempt.reason) = (Verdict::Wrong, Reason::Check(how.clone()));
+            } else if run.gone && run.ending == Some(Ending::SUCCESS) {
+                (attempt.verdict, attempt.reason) = (Verdict::Wrong, Reason::ExitedEarly);
+            } else if run.finished() && attempt.exception_text.is_none() {
+                self.judge_results(&mut attempt, &run.results, !crowded)?;
+            }
+            // The cluster has done the work again elsewhere, but the executor itself gave up.
+            let gave_up = |it: &Process| matches!(it.ending, Some(Ending::Status(_)));
+            attempt.lost_executor = run.lost_executor();
+            if attempt.lost_executor.is_some()
+                && fault.is_some()
+                && run.processes.iter().any(gave_up)
+            {
+                attempt.verdict = attempt.verdict.min(Verdict::Reported);
             }
         }
         attempt.doubtful = crowded
@@ -214,67 +162,68 @@ impl Judge {
         Ok(attempt)
     }
 
-    /// Brings an attempt up to what later clean runs have shown to vary.
-    pub fn judge_again(&self, attempt: &mut Attempt) -> io::Result<()> {
+    /// Brings an attempt up to what is now known to be noise. Without a control run that has
+    /// passed, a difference proves nothing.
+    pub fn judge_again(&self, attempt: &mut Attempt, has_control: bool) -> io::Result<()> {
         if let Some((results, with_files)) = attempt.results.take() {
             self.judge_results(attempt, &results, with_files)?;
+            if attempt.verdict == Verdict::Wrong && !has_control {
+                attempt.verdict = Verdict::Unchecked;
+                attempt.doubts = vec![Doubt::NoControl];
+            }
             attempt.doubtful |= !with_files && self.needs_files() && attempt.verdict.is_absorbed();
-        }
-        if let Some(why) = self
-            .blindness()
-            .filter(|_| attempt.verdict == Verdict::Recovered)
-        {
-            (attempt.verdict, attempt.reason) =
-                (Verdict::Unchecked, format!("status 0, but {why}"));
+        } else if attempt.verdict == Verdict::Recovered {
+            self.add_doubts(attempt);
         }
         Ok(())
-    }
-
-    fn needs_files(&self) -> bool {
-        self.checked || self.expectation.has_files()
     }
 
     /// For a run that has finished.
-    fn judge_results(
-        &self,
-        attempt: &mut Attempt,
-        results: &[Part],
-        with_files: bool,
-    ) -> io::Result<()> {
-        let judgement = self.expectation.judge(results, with_files)?;
-        let finished = if self.in_test {
-            "the body returned"
-        } else {
-            "status 0"
-        };
-        let (verdict, why) = match (&judgement, self.comparison()) {
-            (Judgement::Other(it), _) if it.expected.is_none() && it.got.is_none() => (
-                Verdict::Wrong,
-                format!("but it did not write {}", it.result),
-            ),
-            (Judgement::Other(it), _) => (Verdict::Wrong, format!("but {} differs", it.result)),
-            (Judgement::Unchecked(why), _) => (Verdict::Unchecked, format!("but {why}")),
-            (_, Comparison::None) => {
-                let why = self.expectation.blindness().unwrap_or_default();
-                (Verdict::Unchecked, format!("but {why}"))
-            }
-            (_, Comparison::Check) => (Verdict::Recovered, "and the check passed".into()),
-            (_, Comparison::Assertions) => (Verdict::Recovered, "and its assertions held".into()),
-            _ => (Verdict::Recovered, "and the result is the same".into()),
-        };
-        (attempt.verdict, attempt.reason) = (verdict, format!("{finished}, {why}"));
-        attempt.difference = match judgement {
-            Judgement::Other(difference) => Some(difference),
-            _ => None,
-        };
-        let may_be_chance = verdict == Verdict::Wrong && !self.in_test;
-        attempt.results = may_be_chance.then(|| (results.to_vec(), with_files));
+    fn judge_results(&self, it: &mut Attempt, parts: &[Part], with_files: bool) -> io::Result<()> {
+        let injected = it.injected;
+        let judgement =
+            (self.expectation).judge(parts, with_files, &|line| injected.is_in(line))?;
+        let differs = judgement.difference.is_some() || !judgement.doubts.is_empty();
+        it.results = (differs && !self.in_test).then(|| (parts.to_vec(), with_files));
+        (it.reason, it.doubts, it.settings) =
+            (Reason::Compared, judgement.doubts, judgement.settings);
+        it.difference = judgement.difference;
+        self.add_doubts(it);
+        if it.difference.is_some() {
+            (it.verdict, it.doubts) = (Verdict::Wrong, Vec::new());
+        }
         Ok(())
     }
 
-    fn crash(&self, run: &Evidence, fault: Option<Fault>) -> Option<String> {
+    /// Adds the doubts that remain even if the results are the same, and gives the verdict.
+    fn add_doubts(&self, attempt: &mut Attempt) {
+        let kept = attempt.kept.iter();
+        let kept = kept.map(|it| (Doubt::Kept(it.title()), Setting::IgnoreLeak(it.maker())));
+        let blind = (self.blindness()).map(|why| (Doubt::Blind(why), Setting::TrustStatus));
+        let (doubts, settings): (Vec<_>, Vec<_>) = kept.chain(blind).unzip();
+        attempt.doubts.extend(doubts);
+        attempt.settings.extend(settings);
+        attempt.verdict = match attempt.doubts[..] {
+            [] => Verdict::Recovered,
+            _ => Verdict::Unchecked,
+        };
+    }
+
+    /// Why the run counts as a crash, and its signal.
+    fn crash(&self, run: &Evidence, fault: Option<Fault>) -> Option<(Reason, Option<u8>)> {
+        // These say more than the signal that they may end in.
+        let mut reports = run.sanitizer.iter();
+        if let Some(report) = reports.find(|it| !self.sanitizer.contains(&sanitizer_key(it))) {
+            return Some((Reason::Sanitizer(report.clone()), None));
+        }
+        if let Some(code) = run.exception().filter(|it| !self.exceptions.contains(it)) {
+            return Some((Reason::GpuException(code), None));
+        }
         let deaths = deaths(run);
-        let is_crash = |process: &Process, signal: u8| {
+        let crash = |process: &Process| {
+            let Ending::Signal(signal) = process.ending? else {
+                return None;
+            };
             let is_the_fault = process.hit && fault == Some(Fault::Kill);
             // When one of several processes reports a failure, whoever started them ends the rest.
             let may_be_told = !process.root && (run.processes.len() > 1 || !process.hit);
@@ -283,92 +232,71 @@ impl Judge {
                 libc::SIGTERM | libc::SIGINT | libc::SIGHUP | libc::SIGPIPE => may_be_told,
                 _ => false,
             };
-            !excused && deaths.get(&signal) > self.deaths.get(&signal)
+            (!excused && deaths.get(&signal) > self.deaths.get(&signal)).then_some(signal)
         };
-        let died = run
-            .processes
-            .iter()
-            .filter_map(|process| match process.ending? {
-                Ending::Signal(signal) if is_crash(process, signal) => Some((process, signal)),
-                _ => None,
-            });
-        // It says more than the exception that it may end in.
-        if let Some(report) = run.sanitizer.as_ref().filter(|_| !self.sanitizer) {
-            return Some(format!("a sanitizer reported: {report}"));
-        }
-        if let Some(code) = run.exception().filter(|_| !self.exception) {
-            let name = Code::Cuda(code).name();
-            return Some(format!("it led to a real GPU exception, {name} ({code})"));
-        }
-        let command = match run.ending {
-            Some(Ending::Status(status)) => format!("; the command exited with status {status}"),
-            _ => String::new(),
-        };
-        if let Some((process, signal)) = died.max_by_key(|(process, _)| process.hit) {
-            if let Some(executor) = &process.executor {
-                return Some(format!(
-                    "executor {} {}",
-                    executor.id,
-                    Ending::Signal(signal)
-                ));
+        let died = run.processes.iter().filter_map(|it| Some((it, crash(it)?)));
+        let (victim, signal) = match (died.max_by_key(|(it, _)| it.hit), run.ending) {
+            (Some((process, signal)), _) => match &process.executor {
+                Some(executor) => (Victim::Executor(executor.id.clone()), signal),
+                None if process.hit => (Victim::Hit, signal),
+                None => (Victim::Other, signal),
+            },
+            // A shell passes on its last command's death, and a script may end itself over a failure.
+            (None, Some(Ending::Signal(signal)))
+                if fault != Some(Fault::Kill) || i32::from(signal) != libc::SIGKILL =>
+            {
+                (Victim::Command, signal)
             }
-            let which = if process.hit {
-                "the process that was hit"
-            } else {
-                "another process"
-            };
-            return Some(format!("{which} {}{command}", Ending::Signal(signal)));
-        }
-        // A shell passes on its last command's death, and a script may end itself over a failure.
-        let Some(ending @ Ending::Signal(signal)) = run.ending else {
-            return None;
+            _ => return None,
         };
-        let is_the_fault = fault == Some(Fault::Kill) && i32::from(signal) == libc::SIGKILL;
-        (!is_the_fault).then(|| format!("the program {ending}"))
+        Some((Reason::Died(victim), Some(signal)))
     }
 
-    fn leaks(&self, run: &Evidence, symbols: &mut Symbols) -> Vec<Leak> {
+    fn find_leaks(&self, run: &Evidence, attempt: &mut Attempt, symbols: &mut Symbols) {
         // A worker that has failed and ended holds nothing any more.
         let lived_on = |process: &&Process| match process.ending {
             Some(ending) => ending == Ending::SUCCESS,
             None if process.is_cold() => false,
             None => self.in_test || run.processes.len() == 1,
         };
-        let mut leaks = Vec::<Leak>::new();
-        let sites = run
-            .processes
-            .iter()
-            .filter(lived_on)
-            .flat_map(|p| &p.observed.sites);
-        for seen in sites.filter(|seen| seen.live > 0) {
-            // Inside a test a repeat shows whether a place that clean runs lack is a cache.
-            let keeps = self.keeps.get(&(seen.call.clone(), seen.place));
-            let is_cached = |cache| seen.live_bytes == 0 || self.caches.contains(&cache);
-            if keeps.copied().unwrap_or(!self.in_test) || cache_of(seen).is_some_and(is_cached) {
-                continue;
-            }
-            let leak = Leak {
-                gauge: None,
-                call: seen.call.clone(),
-                place: format!("{:016x}", seen.place),
-                objects: seen.live,
-                bytes: seen.live_bytes,
-                stack: plan::named(&seen.stack, symbols),
-            };
-            match leaks.iter_mut().find(|it| it.is_from_same_place(&leak)) {
-                _ if pools::is_workspace(&leak.stack) => {}
-                Some(it) => {
-                    (it.objects, it.bytes) = (it.objects + leak.objects, it.bytes + leak.bytes)
-                }
-                None => leaks.push(leak),
-            }
+        let observed = run.processes.iter().filter(lived_on).map(|it| &it.observed);
+        (attempt.leaks, attempt.kept) = self.holdings.excess(observed, self.in_test, symbols);
+        for leaks in [&mut attempt.leaks, &mut attempt.kept] {
+            leaks.retain(|leak| !self.ignored_leaks.contains(&leak.maker()));
         }
-        leaks.sort_by_key(|leak| std::cmp::Reverse(leak.bytes));
-        leaks.extend(run.grown().map(|(name, growth)| Leak {
-            gauge: Some(crate::text::printable(name)),
+        attempt.leaks.extend(run.grown().map(|(name, growth)| Leak {
+            gauge: Some(printable(name)),
             bytes: growth.unsigned_abs(),
             ..Leak::default()
         }));
-        leaks
     }
+}
+
+/// Judges a run only by the exception that has ended it, if one has.
+pub fn ending(run: &Evidence, injected: Injected, threads_die: bool) -> Attempt {
+    let mut attempt = Attempt {
+        injected,
+        ending: run.ending,
+        seconds: run.seconds,
+        output: run.output.clone(),
+        forbidden: (run.thrown.raised.first()).is_some_and(|it| it.allowed == Some(false)),
+        ..Attempt::default()
+    };
+    if let Some((verdict, exception)) = run.thrown.judge(injected, threads_die) {
+        let first = exception.text.lines().next().unwrap_or_default();
+        attempt.exception_text = Some(printable(&format!("{first:.300}")));
+        (attempt.verdict, attempt.thrown) = (verdict, exception.class());
+        attempt.death = (verdict == Verdict::Crashed).then(|| exception.death());
+    } else if matches!(run.ending, Some(Ending::Status(1..)))
+        && let Some((class, death)) = last_words::printed_exception(&run.output)
+    {
+        // A whole program gives no facts but what its runtime prints.
+        let verdict = verdict_of_class(&class);
+        if verdict == Verdict::Crashed && !last_words::prints_excuse(&run.output) {
+            (attempt.verdict, attempt.reason) = (verdict, Reason::PrintedError);
+            attempt.death = Some(death);
+        }
+        attempt.thrown = Some(class);
+    }
+    attempt
 }

@@ -4,7 +4,7 @@
 //! [`Evidence`], until there is a [`Report`].
 #![forbid(unsafe_code)]
 
-mod baseline;
+mod attempt;
 mod cause;
 pub mod compare;
 pub mod content;
@@ -12,20 +12,25 @@ pub mod ending;
 pub mod evidence;
 pub mod file;
 mod judge;
+mod known;
+pub mod last_words;
+pub mod leak;
 mod only;
 mod plan;
 pub mod render;
 pub mod report;
 mod row;
-mod site;
+mod stack;
 mod suite;
 mod sweep;
 pub mod text;
+pub mod thrown;
 pub mod verdict;
 
 pub use evidence::{Evidence, Trial};
 pub use only::Only;
-pub use plan::{Template, named};
+pub use plan::Template;
 pub use report::Report;
+pub use stack::Stack;
 pub use suite::Fate;
-pub use sweep::{Host, Options, Progress, Reproduce, Step, Sweep};
+pub use sweep::{Host, Options, Progress, Reproduce, Rerun, Step, Sweep};

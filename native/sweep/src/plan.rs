@@ -1,23 +1,25 @@
 //! Turns a template and the places of a clean run into rules.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use cufaultinj_core::catalogue::codes::Code;
 use cufaultinj_core::catalogue::{self, Function, Group};
+use cufaultinj_core::engine::OUT_OF_MEMORY;
 use cufaultinj_core::observe::Seen;
 use cufaultinj_core::{Fault, RuleSpec};
-use cufaultinj_stack::{Frame, Symbols};
+use cufaultinj_stack::Symbols;
 use serde_json::{Value, json};
 
+use crate::cause::allocates;
 use crate::evidence::Evidence;
+use crate::known::{START_UP_CALLS, lists};
 use crate::report::{Target, Untried};
-use crate::site;
+use crate::stack::Stack;
 use crate::text::printable;
 
 const RULE_NAME: &str = "sweep";
-/// Past those that tell places apart, native frames mostly repeat an interpreter's loop.
-const MAX_NATIVE_FRAMES: usize = 48;
+/// The most calls that are failed at a place whose callers cannot be read.
+const MAX_HIDDEN_CALLS: u64 = 1000;
 /// Each is tried where the one before is absorbed.
 pub const BURSTS: [u64; 3] = [1, 4, 32];
 
@@ -50,6 +52,22 @@ impl Template {
         }
     }
 
+    /// The calls that make a context or load a module. A sweep fails them with out-of-memory.
+    pub fn start_up_calls() -> impl Iterator<Item = &'static str> {
+        START_UP_CALLS.split(' ')
+    }
+
+    /// Whether it can leave a kernel waiting for ever, which only the end of the process stops.
+    pub fn can_hang_gpu(&self) -> bool {
+        let skips_launches = self.0.fault == Fault::Error && self.has(Group::Launch);
+        skips_launches || (self.0.fault == Fault::Stall && self.0.millis.is_none())
+    }
+
+    fn has(&self, group: Group) -> bool {
+        let calls = self.0.check().unwrap_or_default();
+        calls.iter().any(|id| id.info().group == Some(group))
+    }
+
     pub fn rule(&self) -> &RuleSpec {
         &self.0
     }
@@ -57,7 +75,7 @@ impl Template {
     /// Whether its faults are such as a program is meant to live through.
     pub fn fails_only_allocations(&self) -> bool {
         let calls = self.0.check().unwrap_or_default();
-        self.returns_error() && calls.iter().all(|id| is_allocation(id.info()))
+        self.returns_error() && calls.iter().all(|id| allocates(id.info()))
     }
 
     /// Whether the template can match the function with this name.
@@ -68,9 +86,7 @@ impl Template {
 
     /// Whether it fails the driver's allocations and not the pools', so that a warm pool hides them.
     pub fn needs_empty_caches(&self) -> bool {
-        let calls = self.0.check().unwrap_or_default();
-        let has = |group| calls.iter().any(|id| id.info().group == Some(group));
-        (has(Group::Alloc) || has(Group::HostAlloc)) && !has(Group::POOL_ALLOC)
+        (self.has(Group::Alloc) || self.has(Group::HostAlloc)) && !self.has(Group::POOL_ALLOC)
     }
 
     fn returns_error(&self) -> bool {
@@ -89,7 +105,8 @@ impl Template {
         kept.for_each(|(key, value)| rule[key] = value);
         rule["call"] = place.function.name.into();
         let split = place.split().filter(|_| aim.split);
-        let default = split.unwrap_or(place.function.default_code());
+        let full = place.starts_up().then_some(Code::Cuda(OUT_OF_MEMORY));
+        let default = split.or(full).unwrap_or(place.function.default_code());
         if self.0.fault == Fault::Error && self.0.code.is_none() {
             rule["code"] = default.name().into();
             // No GPU gives such an error just once.
@@ -115,22 +132,13 @@ impl Template {
     }
 }
 
-pub fn is_allocation(function: &Function) -> bool {
-    function.allocates_from_driver() || function.is_pool()
-}
-
-/// Whether the call with this name is an allocation from a pool.
-pub fn is_pool(call: &str) -> bool {
-    catalogue::named(call).iter().any(|id| id.info().is_pool())
-}
-
 /// One row of the report, in its order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Aim {
     pub place: usize,
     pub nth: u64,
     pub burst: u64,
-    /// The run asks the RAPIDS Accelerator for a split, and not for a plain retry.
+    /// The run asks a retry block for a split, and not for a plain retry.
     pub split: bool,
 }
 
@@ -138,10 +146,12 @@ pub struct Place {
     pub function: &'static Function,
     pub id: String,
     kernel: Option<String>,
-    pub stack: Arc<[Frame]>,
+    pub stack: Stack,
     /// From the process that is to be hit, and from all.
     pub calls: u64,
     all_calls: u64,
+    /// The last of its calls that both of the latest clean runs have made.
+    last: u64,
     at_seconds: f64,
     /// That process's rank variable and value.
     rank: Option<(String, String)>,
@@ -152,28 +162,33 @@ impl Place {
         self.function.codes().find(|code| code.is_split())
     }
 
+    fn starts_up(&self) -> bool {
+        lists(START_UP_CALLS, self.function.name)
+    }
+
+    /// Whether its calls may come from different lines, and are too many to fail them all.
+    pub fn hides_too_many(&self) -> bool {
+        self.last > MAX_HIDDEN_CALLS && self.stack.hides_callers()
+    }
+
+    /// Which of its calls are failed. A loop has most to roll back at its end.
+    pub fn calls_to_fail(&self, every_call: bool) -> impl Iterator<Item = u64> + use<> {
+        let (last, step) = match () {
+            _ if every_call => (self.calls, 1),
+            _ if self.last <= MAX_HIDDEN_CALLS && self.stack.hides_callers() => (self.last, 1),
+            _ => (self.last, self.last.max(2) - 1),
+        };
+        (1..=last).step_by(step as usize)
+    }
+
     pub fn untried(&self, why: &str) -> Untried {
+        let place = self.stack.describe(&self.id);
         Untried {
-            title: format!(
-                "{} in {}",
-                self.function.name,
-                site::describe(&self.stack, &self.id)
-            ),
+            title: format!("{} in {place}", self.function.name),
             place: self.id.clone(),
             why: why.to_owned(),
         }
     }
-}
-
-/// A stack with its names.
-pub fn named(stack: &[Frame], symbols: &mut Symbols) -> Arc<[Frame]> {
-    let mut native = 0;
-    let kept = stack.iter().filter(|frame| {
-        let is_native = frame.language == cufaultinj_stack::Language::Native;
-        native += usize::from(is_native);
-        !is_native || native <= MAX_NATIVE_FRAMES
-    });
-    symbols.name(&Vec::from_iter(kept.cloned())).into()
 }
 
 /// A site, with the rank that is to be hit there and the calls of all processes.
@@ -216,7 +231,7 @@ impl Plan {
 
     pub fn find_places(&mut self, warm: &Evidence, earlier: &[Evidence], symbols: &mut Symbols) {
         let mut others: HashMap<_, _> = earlier.iter().flat_map(reached).collect();
-        let mut sites = reached(warm);
+        let (mut sites, previous) = (reached(warm), earlier.last().map(reached));
         for (key, (_, rank, _)) in &mut sites {
             // Work that moves between ranks is failed wherever it turns up.
             let before = others.remove(key);
@@ -227,16 +242,17 @@ impl Plan {
             sites.sort_by(|a, b| a.0.time.total_cmp(&b.0.time));
             let start = sites.first().map_or(0.0, |first| first.0.time);
             let place = |(seen, rank, all_calls): Reached| {
-                let mut forms = catalogue::named(&seen.call)
-                    .iter()
-                    .map(|id| id.info())
-                    .collect::<Vec<_>>();
-                forms.retain(|function| function.name == seen.call);
+                let ids = catalogue::named(&seen.call);
+                let forms = Vec::from_iter(ids.iter().map(|id| id.info()));
+                let before = previous
+                    .as_ref()
+                    .and_then(|it| it.get(&(&*seen.call, seen.place)));
                 Some(Place {
-                    function: forms.pop()?,
+                    function: forms.into_iter().rfind(|it| it.name == seen.call)?,
                     id: format!("{:016x}", seen.place),
                     kernel: seen.kernel.as_deref().map(printable),
-                    stack: named(&seen.stack, symbols),
+                    stack: Stack::named(&seen.stack, symbols),
+                    last: before.map_or(seen.calls, |it| it.0.calls.min(seen.calls)),
                     calls: seen.calls,
                     all_calls,
                     at_seconds: seen.time - start,
@@ -257,16 +273,15 @@ impl Plan {
     pub fn deeper(&self, aim: Aim) -> Option<Aim> {
         let place = &self.places[aim.place];
         // A retry block can absorb any number of failures, so its split takes the place of bursts.
-        let deepens = self.template.returns_error()
-            && is_allocation(place.function)
-            && place.split().is_none();
+        let deepens =
+            self.template.returns_error() && allocates(place.function) && place.split().is_none();
         let burst = BURSTS
             .into_iter()
             .find(|&burst| deepens && burst > aim.burst)?;
         Some(Aim { burst, ..aim })
     }
 
-    /// Whether the RAPIDS Accelerator is asked to split at this place, after its plain retry.
+    /// Whether a retry block is asked to split at this place, after its plain retry.
     pub fn splits(&self, place: usize) -> bool {
         let rule = self.template.rule();
         rule.fault == Fault::Error && rule.code.is_none() && self.places[place].split().is_some()
@@ -283,6 +298,14 @@ impl Plan {
 
     pub fn spec(&self, aim: Aim) -> RuleSpec {
         serde_json::from_value(self.rule(aim)).expect("a template's rules are valid")
+    }
+
+    /// The rule of a control run, which only delays that call.
+    pub fn control(&self, aim: Aim, seconds: f64) -> RuleSpec {
+        let mut rule = self.spec(Aim { burst: 1, ..aim });
+        (rule.fault, rule.millis) = (Fault::Delay, Some((seconds * 1000.0) as u64));
+        (rule.code, rule.bits, rule.value, rule.bytes) = (None, None, None, None);
+        rule
     }
 
     pub fn title(&self, aim: Aim) -> String {
@@ -302,7 +325,7 @@ impl Plan {
             kernel: place.kernel.clone().filter(|_| aim.nth == 1),
             fault: rule.get("fault").map_or("error".into(), text),
             code: rule.get("code").map(text),
-            stack: Arc::clone(&place.stack),
+            stack: place.stack.clone(),
             reproduce: reproduce(&rule),
             rule,
         }

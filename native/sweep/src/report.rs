@@ -1,15 +1,15 @@
 //! What a sweep found. This is also the JSON report, which a later sweep reads back.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use cufaultinj_core::catalogue::codes::{self, Code};
-use cufaultinj_stack::Frame;
 use serde::{Deserialize, Serialize};
 
-use crate::compare::Difference;
-use crate::ending::Ending;
-use crate::site;
+use crate::compare::{Difference, Setting};
+use crate::ending::{Ending, signal_name};
+use crate::last_words::Death;
+use crate::leak::Leak;
+use crate::stack::Stack;
 use crate::text::counted;
 use crate::verdict::{Outcome, Verdict};
 
@@ -54,8 +54,7 @@ pub struct Target {
     pub fault: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
-    /// Shared by all runs at one place, of which there may be 100,000.
-    pub stack: Arc<[Frame]>,
+    pub stack: Stack,
     pub rule: serde_json::Value,
     pub reproduce: String,
 }
@@ -65,7 +64,7 @@ impl Target {
         codes::by_name(self.code.as_ref()?)
     }
 
-    /// Whether the RAPIDS Accelerator was asked for a plain retry.
+    /// Whether a retry block was asked for a plain retry.
     pub fn is_retry(&self) -> bool {
         self.known_code().is_some_and(Code::is_retry)
     }
@@ -84,12 +83,8 @@ impl Target {
     }
 
     pub fn title(&self) -> String {
-        format!(
-            "{} in {}{}",
-            self.call,
-            site::describe(&self.stack, &self.place),
-            self.depth()
-        )
+        let place = self.stack.describe(&self.place);
+        format!("{} in {place}{}", self.call, self.depth())
     }
 
     /// "cudaErrorMemoryAllocation", or "short".
@@ -98,38 +93,6 @@ impl Target {
             Some(code) if self.fault == "error" => code.clone(),
             Some(code) => format!("{} {code}", self.fault),
             None => self.fault.clone(),
-        }
-    }
-}
-
-/// What a run still holds from one place, or by how much a gauge has grown.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Leak {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gauge: Option<String>,
-    /// The function that made the objects, and its place and stack.
-    pub call: String,
-    pub place: String,
-    pub objects: u64,
-    /// For a gauge, its growth.
-    pub bytes: u64,
-    pub stack: Arc<[Frame]>,
-}
-
-impl Leak {
-    pub fn is_from_same_place(&self, other: &Leak) -> bool {
-        (&self.gauge, &self.call, &self.place) == (&other.gauge, &other.call, &other.place)
-    }
-
-    pub fn title(&self) -> String {
-        let site = site::describe(&self.stack, &self.place);
-        let from = format!("from {} in {site}", self.call);
-        let objects = counted(self.objects, "object");
-        match (&self.gauge, self.bytes) {
-            (Some(gauge), growth) => format!("{growth} more on the gauge {gauge:?}"),
-            (None, 0) => format!("{objects} {from}"),
-            (None, bytes) => format!("{} in {objects} {from}", counted(bytes, "byte")),
         }
     }
 }
@@ -151,6 +114,20 @@ pub struct Run {
     pub output: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub difference: Option<Difference>,
+    /// The first of the lines that it has added to the results.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added: Vec<String>,
+    /// The settings under which it would pass, if the program is right.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<Setting>,
+    /// The same for a reader.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advice: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub death: Option<Death>,
+    /// The class of the exception that has ended it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thrown: Option<String>,
     #[serde(default)]
     pub leaks: Vec<Leak>,
     /// The same for findings that have one cause.
@@ -164,7 +141,7 @@ pub struct Run {
     pub unexpected: bool,
     /// The sweep ended before this run had been repeated.
     pub provisional: bool,
-    /// The baseline has this finding too.
+    /// The baseline has this finding, or this `unchecked` run, too.
     pub known: bool,
 }
 
@@ -208,6 +185,9 @@ pub struct Report {
     /// What else a reader should know.
     #[serde(default)]
     pub notes: Vec<String>,
+    /// The command under which the `unchecked` runs pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settle: Option<String>,
     pub command: String,
     pub directory: String,
     /// Changes with the options and with what the program is made of.
@@ -235,8 +215,17 @@ pub struct Report {
 impl Report {
     /// Reads a JSON report of this or an earlier version.
     pub fn read(json: impl Read) -> Result<Report, String> {
-        let report: Report = serde_json::from_reader(json)
+        let mut report: Report = serde_json::from_reader(json)
             .map_err(|error| format!("not a sweep's JSON report: {error}"))?;
+        // Earlier releases gave the signal of a crash only in words.
+        for run in (report.runs.iter_mut()).filter(|it| it.verdict == Verdict::Crashed) {
+            let is_named = |it: &u8| {
+                run.reason
+                    .contains(&format!("died of {}", signal_name(*it)))
+            };
+            let death = || Some(Death::of((1..32).find(is_named)?, &run.output));
+            run.death = run.death.clone().or_else(death);
+        }
         match report.version {
             1..=VERSION => Ok(report),
             found => Err(format!(

@@ -1,16 +1,18 @@
 //! The attempts at one fault: whether another is needed, and what they add up to.
 
+use crate::attempt::{Attempt, Reason};
+use crate::compare::Doubt;
 use crate::ending::Ending;
-use crate::judge::Attempt;
-use crate::report::{Leak, Run, Target};
+use crate::leak::Leak;
+use crate::report::{Run, Target};
 use crate::verdict::Verdict;
 
 /// Threads and tasks take other turns in each run.
 const TRIES_TO_REACH: usize = 3;
-/// On Spark memory may leak only if a task is killed at the right moment, so it gets many tries.
-/// Libraries keep a stream or an event for each thread, so a handle must leak in all of them.
-const TRIES_ON_SPARK: usize = 12;
-const MEMORY_LEAKS_ON_SPARK: usize = 3;
+/// Where tasks do the work, memory may leak only if one is killed at the right moment, so it gets
+/// many tries. Libraries keep a stream or an event for each thread, so a handle must leak in all.
+const TRIES_IN_TASKS: usize = 12;
+const MEMORY_LEAKS_IN_TASKS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Again {
@@ -24,7 +26,7 @@ pub struct Row {
     pub attempts: Vec<Attempt>,
     /// A leak counts only if it grows again, as inside a test, where a cache may still be filling.
     pub confirms_leaks: bool,
-    pub on_spark: bool,
+    pub in_tasks: bool,
     /// How often to try a fault that is absorbed.
     pub tries: usize,
     /// From an interrupted sweep, and in need of no more attempts.
@@ -44,16 +46,16 @@ impl Row {
                 } else {
                     run.verdict
                 },
-                reason: run.reason,
+                reason: Reason::Stored(run.reason),
                 ending: run.ending,
                 seconds: run.seconds,
                 output: run.output,
                 difference: run.difference,
                 leaks: run.leaks,
-                doubtful: false,
-                exception: false,
-                forbidden: false,
-                results: None,
+                death: run.death,
+                thrown: run.thrown,
+                settings: run.options,
+                ..Attempt::default()
             });
         }
     }
@@ -64,21 +66,21 @@ impl Row {
 
     /// In how many more attempts this must be held, to count as a leak.
     fn times_to_go(&self, leak: &Leak) -> usize {
-        let needed = match (self.confirms_leaks, self.on_spark) {
+        let needed = match (self.confirms_leaks, self.in_tasks) {
             (false, _) => 1,
             (true, false) => 2,
-            (true, true) if leak.bytes > 0 => MEMORY_LEAKS_ON_SPARK,
-            (true, true) => TRIES_ON_SPARK,
+            (true, true) if leak.bytes > 0 => MEMORY_LEAKS_IN_TASKS,
+            (true, true) => TRIES_IN_TASKS,
         };
         let has_it = |other: &&Attempt| other.leaks.iter().any(|it| it.is_from_same_place(leak));
         needed.saturating_sub(self.attempts.iter().filter(has_it).count())
     }
 
-    fn may_yet_leak_on_spark(&self) -> bool {
+    fn may_yet_leak_in_tasks(&self) -> bool {
         let reached = self.firm().filter(|it| it.verdict != Verdict::Unreached);
-        let left = TRIES_ON_SPARK.saturating_sub(reached.count());
+        let left = TRIES_IN_TASKS.saturating_sub(reached.count());
         let mut leaks = self.attempts.iter().flat_map(|it| &it.leaks);
-        self.attempts.len() < 2 * TRIES_ON_SPARK && leaks.any(|it| self.times_to_go(it) <= left)
+        self.attempts.len() < 2 * TRIES_IN_TASKS && leaks.any(|it| self.times_to_go(it) <= left)
     }
 
     /// Something that it held, if it has had its repeats and too few held the same.
@@ -100,7 +102,7 @@ impl Row {
     }
 
     /// The first of the worst attempts that nothing else can be blamed for.
-    fn deciding(&self) -> Option<&Attempt> {
+    pub fn deciding(&self) -> Option<&Attempt> {
         let rank = |attempt: &&Attempt| {
             let verdict = self.verdict_of(attempt);
             (verdict == Verdict::Unreached, verdict, !attempt.forbidden)
@@ -142,7 +144,7 @@ impl Row {
             _ if last.exception && !last.doubtful => true,
             _ if last.doubtful && (tries == 0 || !verdict.is_absorbed()) => return Again::Alone,
             _ if verdict.is_finding() => tries.max(seen) > 1,
-            _ if has_leaks && self.on_spark => !self.may_yet_leak_on_spark(),
+            _ if has_leaks && self.in_tasks => !self.may_yet_leak_in_tasks(),
             // Once more if the repeat has missed the place.
             _ if has_leaks => tries >= 2 + usize::from(last.verdict == Verdict::Unreached),
             Verdict::Unreached => last.ending != Some(Ending::SUCCESS) || tries >= TRIES_TO_REACH,
@@ -152,7 +154,7 @@ impl Row {
         if enough { Again::No } else { Again::Yes }
     }
 
-    pub fn conclude(&self, target: Target) -> Option<Run> {
+    pub fn conclude(&self, target: Target, reason: impl Fn(&Attempt) -> String) -> Option<Run> {
         if let Some(run) = &self.settled {
             return Some(Run {
                 target,
@@ -162,6 +164,7 @@ impl Row {
         let attempt = self.deciding()?;
         let verdict = self.verdict_of(attempt);
         let leaks: Vec<_> = self.leaks(attempt).cloned().collect();
+        let added = attempt.doubts.iter().flat_map(Doubt::lines);
         Some(Run {
             test: None,
             verdict,
@@ -169,13 +172,18 @@ impl Row {
                 Some(leak) if verdict == Verdict::Leaked => {
                     format!("it still holds {}", leak.title())
                 }
-                _ => attempt.reason.clone(),
+                _ => reason(attempt),
             },
             target,
             ending: attempt.ending,
             seconds: attempt.seconds,
             output: attempt.output.clone(),
             difference: attempt.difference.clone(),
+            added: added.cloned().collect(),
+            options: attempt.settings.clone(),
+            advice: None,
+            death: attempt.death.clone(),
+            thrown: attempt.thrown.clone(),
             leaks,
             cause: None,
             flaky: self.is_flaky(),

@@ -1,7 +1,6 @@
 //! One report from the sweeps of many tests.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::Deserialize;
 
@@ -74,6 +73,7 @@ impl Report {
         all.notes.push(format!("Swept {}.", counted(swept, "test")));
         let note = |(why, tests)| format!("Left alone ({why}): {}.", counted(tests, "test"));
         all.notes.extend(left_alone.into_iter().map(note));
+        crate::render::words::assign_causes(&mut all.runs);
         all.conclude();
         all
     }
@@ -110,19 +110,5 @@ impl Report {
             _ if self.doubts.is_empty() => Outcome::Passed,
             _ => Outcome::Inconclusive,
         };
-    }
-
-    /// A suite's runs of one test, as its baseline. Its name holds in another checkout, and its
-    /// whole `path` under another root folder.
-    pub fn of_test(&self, name: &str, path: &str) -> Report {
-        let is_it = |test: &String| {
-            *test == printable(name) || Path::new(&self.directory).join(test) == Path::new(path)
-        };
-        let runs = (self.runs.iter()).filter(|run| run.test.as_ref().is_some_and(is_it));
-        Report {
-            version: self.version,
-            runs: runs.cloned().collect(),
-            ..Report::default()
-        }
     }
 }

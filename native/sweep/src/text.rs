@@ -5,6 +5,10 @@ pub fn is_unsafe(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{fffe}' | '\u{ffff}')
 }
 
+pub(crate) fn in_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
 /// `text` without colour codes, and with other control characters replaced.
 pub fn printable(text: &str) -> String {
     console::strip_ansi_codes(text)

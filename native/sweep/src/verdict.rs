@@ -5,7 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// Worst first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
     Wrong,
@@ -15,6 +17,7 @@ pub enum Verdict {
     Damaged,
     Unchecked,
     Unreached,
+    #[default]
     Reported,
     Recovered,
 }
@@ -44,11 +47,11 @@ impl Verdict {
     pub fn meaning(self) -> &'static str {
         match self {
             Verdict::Wrong => "gave another result, or failed an assertion",
-            Verdict::Crashed => "died of a signal, a sanitizer's report or a GPU exception",
+            Verdict::Crashed => "died of a signal, a bug, a sanitizer's report or a GPU exception",
             Verdict::Hung => "ran past the time limit",
             Verdict::Leaked => "holds what a clean run gives back",
             Verdict::Damaged => "spoiled the run after it",
-            Verdict::Unchecked => "finished, with nothing to compare",
+            Verdict::Unchecked => "finished, but the evidence does not decide",
             Verdict::Unreached => "nothing was injected",
             Verdict::Reported => "ended with an error",
             Verdict::Recovered => "finished with the same result",

@@ -1,25 +1,38 @@
 //! Keeps a fixed amount about a program's output, however much it prints.
 
-use cufaultinj_sweep::evidence::sanitizer_report;
+use std::collections::BTreeMap;
+
+use cufaultinj_sweep::last_words::{sanitizer_key, sanitizer_reports};
 use cufaultinj_sweep::text::{last_lines, printable};
 
 const TAIL_BYTES: usize = 4096;
 const TAIL_LINES: usize = 40;
-/// How much of the output before is searched again, since a read may end in the middle of a line.
-const OVERLAP: usize = 256;
+const MAX_REPORTS: usize = 100;
 
 #[derive(Default)]
 pub struct Capture {
     tail: Vec<u8>,
-    pub sanitizer: Option<String>,
+    /// One of each kind of sanitizer's report, by its key.
+    pub sanitizer: BTreeMap<String, String>,
 }
 
 impl Capture {
     pub fn keep(&mut self, bytes: &[u8]) {
-        let searched = self.tail.len().saturating_sub(OVERLAP);
+        // A read may end in the middle of a line, so only whole lines are searched.
+        let lines_end = |text: &[u8]| {
+            text.iter()
+                .rposition(|&b| b == b'\n')
+                .map_or(0, |at| at + 1)
+        };
+        let searched = lines_end(&self.tail);
         self.tail.extend(bytes);
-        if self.sanitizer.is_none() {
-            self.sanitizer = sanitizer_report(&self.tail[searched..]);
+        let lines = String::from_utf8_lossy(&self.tail[searched..lines_end(&self.tail)]);
+        for report in sanitizer_reports(&lines) {
+            if self.sanitizer.len() < MAX_REPORTS {
+                self.sanitizer
+                    .entry(sanitizer_key(&report))
+                    .or_insert(report);
+            }
         }
         self.tail
             .drain(..self.tail.len().saturating_sub(TAIL_BYTES));
@@ -49,15 +62,19 @@ mod tests {
         );
         for cut in 0..text.len() {
             let (head, rest) = text.split_at(cut);
-            let report = captured(&[head, rest, &more]).sanitizer;
+            let report = captured(&[head, rest, &more])
+                .sanitizer
+                .into_values()
+                .next();
             assert!(
                 report.is_some_and(|line| line.starts_with("==7==ERROR")),
                 "{cut}"
             );
         }
-        assert_eq!(
-            captured(&["CUDA: runtime error: no memory\n"]).sanitizer,
-            None
+        assert!(
+            captured(&["CUDA: runtime error: no memory\n"])
+                .sanitizer
+                .is_empty()
         );
     }
 

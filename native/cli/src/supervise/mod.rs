@@ -83,7 +83,7 @@ pub struct Outcome {
     pub seconds: f64,
     /// The end of standard output and standard error together.
     pub output: String,
-    pub sanitizer: Option<String>,
+    pub sanitizer: Vec<String>,
     pub inputs: BTreeSet<String>,
 }
 
@@ -201,7 +201,7 @@ impl<'a> Supervisor<'a> {
         if outcome.ending.is_some() {
             outcome.output = self.capture.tail();
         }
-        outcome.sanitizer = self.capture.sanitizer;
+        outcome.sanitizer = self.capture.sanitizer.into_values().collect();
         outcome.inputs = self.witness.inputs.unwrap_or_default();
         Ok(outcome)
     }

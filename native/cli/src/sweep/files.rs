@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::fs::{self, File, Metadata};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,9 +10,9 @@ use std::time::Duration;
 use super::preload::SCRIPTS;
 use anyhow::{Context, Result};
 use cufaultinj_sweep::Sweep;
-use cufaultinj_sweep::content::Content;
-use cufaultinj_sweep::evidence::{Part, Source};
+use cufaultinj_sweep::content::{Content, Part, Source};
 use nix::time::{ClockId, clock_gettime};
+use wildmatch::WildMatch;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::failure::refused;
@@ -28,13 +28,29 @@ pub type Stamps = HashMap<PathBuf, Stamp>;
 
 pub struct Files {
     named: Vec<PathBuf>,
-    /// The text files that the first run wrote, with the length and hash that it left.
-    found: Option<BTreeMap<PathBuf, (u64, u64)>>,
+    ignored: Vec<WildMatch>,
+    /// The files that the latest of the first runs wrote.
+    found: Option<BTreeMap<PathBuf, Written>>,
     scripts: BTreeMap<String, u64>,
     writes_any: bool,
     too_many: bool,
     /// A named file that grows with each run.
     appended: Option<String>,
+}
+
+/// What a clean run has left in a file.
+struct Written {
+    source: Source,
+    bytes: u64,
+    hash: u64,
+    /// The hash of what lies beyond the length that the file had before that run.
+    added: u64,
+}
+
+fn read_from(path: &Path, offset: u64) -> std::io::Result<Content> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(offset))?;
+    Content::keep(file)
 }
 
 fn stamp(file: &Metadata) -> Stamp {
@@ -70,13 +86,34 @@ fn wait_for_the_clock(stamps: &Stamps) {
     }
 }
 
+fn is_appended_to(path: &Path, earlier: &Written) -> bool {
+    let start = || Content::keep(File::open(path)?.take(earlier.bytes));
+    path.metadata().is_ok_and(|now| now.len() > earlier.bytes)
+        && start().is_ok_and(|it| it.hash == earlier.hash)
+}
+
+fn is_ignored(globs: &[WildMatch], path: &Path) -> bool {
+    let name = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
+    globs.iter().any(|glob| glob.matches(&name))
+}
+
 impl Files {
-    pub fn new(named: &[PathBuf]) -> Result<Files> {
+    pub fn new(named: &[PathBuf], ignored: &[String]) -> Result<Files> {
         if let Some(path) = named.iter().find(|path| path.exists() && !path.is_file()) {
             return Err(refused(format!("--output {} is not a plain file", path.display())).into());
         }
+        let ignored = Vec::from_iter(
+            ignored
+                .iter()
+                .map(|it| WildMatch::new(it.trim_start_matches("./"))),
+        );
         Ok(Files {
-            named: named.to_vec(),
+            named: named
+                .iter()
+                .filter(|path| !is_ignored(&ignored, path))
+                .cloned()
+                .collect(),
+            ignored,
             found: None,
             scripts: BTreeMap::new(),
             writes_any: false,
@@ -171,48 +208,66 @@ impl Files {
         let changed: BTreeMap<_, _> = changed.collect();
         self.writes_any |= !changed.is_empty();
         let (mut parts, mut found) = (Vec::new(), BTreeMap::new());
-        for path in changed.into_keys() {
-            let name = path.to_string_lossy().into_owned();
-            let is_appended_to = is_first && self.is_appended_to(&path);
-            if is_appended_to && self.named.contains(&path) {
-                self.appended = Some(name.clone());
+        for path in changed
+            .into_keys()
+            .filter(|it| !is_ignored(&self.ignored, it))
+        {
+            let (name, is_named) = (
+                path.to_string_lossy().into_owned(),
+                self.named.contains(&path),
+            );
+            // Some other program's file may be gone by now, or not ours to read.
+            if !is_named && File::open(&path).is_err() {
+                continue;
             }
-            let read = || -> std::io::Result<_> {
-                if self.named.contains(&path) {
-                    return Ok(Some((Source::Named, Content::keep(File::open(&path)?)?)));
-                }
-                if is_appended_to {
-                    return Ok(None);
-                }
-                // Some other program's file may be gone by now, or not ours to read.
-                let Ok(file) = File::open(&path) else {
-                    return Ok(None);
-                };
-                Ok(Content::keep_text(file)?.map(|content| (Source::Found, content)))
+            let earlier = self.found.as_ref().and_then(|found| found.get(&path));
+            let is_appended_to = earlier.is_some_and(|it| match is_first {
+                true => is_appended_to(&path, it),
+                false => it.source == Source::Appended,
+            });
+            let length = before.get(&path).map_or(0, |stamp| stamp.2);
+            let (source, offset) = match (is_named, is_appended_to) {
+                (true, _) => (Source::Named, 0),
+                (false, true) => (Source::Appended, length),
+                (false, false) => (Source::Found, 0),
             };
-            if let Some((source, content)) = read().with_context(|| name.clone())? {
-                found.insert(path, (content.bytes, content.hash));
-                parts.push(Part {
-                    name,
-                    source,
-                    content,
-                });
+            let content = read_from(&path, offset).with_context(|| name.clone())?;
+            if is_named && is_appended_to {
+                self.appended = Some(name.clone());
+            } else if is_first
+                && is_appended_to
+                && earlier.is_some_and(|it| it.added != content.hash)
+            {
+                // A log is no result, and nor is the file to which our own output goes.
+                continue;
             }
+            if is_first {
+                let (bytes, hash) = (content.bytes, content.hash);
+                let added = if length == 0 {
+                    hash
+                } else {
+                    read_from(&path, length).map_or(0, |it| it.hash)
+                };
+                found.insert(
+                    path,
+                    Written {
+                        source,
+                        bytes,
+                        hash,
+                        added,
+                    },
+                );
+            }
+            parts.push(Part {
+                name,
+                source,
+                content,
+            });
         }
         if is_first {
             self.found = Some(found);
         }
         Ok(parts)
-    }
-
-    /// As a log is, and the file to which our own output goes.
-    fn is_appended_to(&self, path: &Path) -> bool {
-        let Some(&(length, hash)) = self.found.as_ref().and_then(|found| found.get(path)) else {
-            return false;
-        };
-        let start = || Content::keep(File::open(path)?.take(length));
-        path.metadata().is_ok_and(|now| now.len() > length)
-            && start().is_ok_and(|it| it.hash == hash)
     }
 
     /// The scripts under the working directory, any of which the program may import.

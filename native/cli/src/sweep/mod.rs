@@ -46,7 +46,7 @@ pub fn main(args: &Args) -> Result<u8> {
         args,
         saved: options.earlier.is_some(),
         sweep: Sweep::new(options),
-        files: Files::new(&args.outputs)?,
+        files: Files::new(&args.outputs, &args.ignored_files)?,
         display: Display::default(),
         last_save: Instant::now(),
     };

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use cufaultinj_core::catalogue::Group;
 use cufaultinj_core::{Fault, RuleSpec};
-use cufaultinj_sweep::compare::Tolerance;
+use cufaultinj_sweep::compare::{Setting, Tolerance};
 use cufaultinj_sweep::evidence::SEED;
+use cufaultinj_sweep::verdict::Verdict;
 use cufaultinj_sweep::{Host, Options, Reproduce, Template};
 use regex::Regex;
 use serde_json::{Value, json};
@@ -50,7 +52,7 @@ The status is 0 if the sweep passes, and 1 if it has new findings or is inconclu
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The functions, globs or groups to fail [default: every group of CUDA's and cuFile's]
+    /// The functions, globs or groups to fail [default: every group of CUDA's and cuFile's, the pools, and the calls that make a context or load a module]
     #[arg(long, value_delimiter = ',')]
     calls: Vec<String>,
     /// What to inject; places where it cannot apply are left out
@@ -65,7 +67,7 @@ pub struct Args {
     /// A rule without triggers, which gives the calls, the fault and any filters
     #[arg(long, value_name = "JSON", conflicts_with_all = ["calls", "fault", "code", "millis"])]
     rule: Option<String>,
-    /// Make one run for each call, not only for the first from each place
+    /// Make one run for each call, not only for the first and the last from each place
     #[arg(long)]
     every_call: bool,
     /// How many runs to make at once
@@ -75,11 +77,14 @@ pub struct Args {
     #[arg(long, value_name = "MODULE", value_delimiter = ',', value_parser = module)]
     pub preload: Vec<String>,
     /// When a run counts as hung [default: 10 more than five times a clean run, plus any delay]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, overrides_with = "timeout")]
     pub timeout: Option<f64>,
     /// Stop after this many runs have led to a real GPU exception
     #[arg(long, value_name = "N", default_value_t = NonZeroUsize::new(Options::MAX_EXCEPTIONS).unwrap())]
     max_exceptions: NonZeroUsize,
+    /// The verdicts that pass after a single fault [default: reported,recovered]
+    #[arg(long, value_name = "VERDICT", value_delimiter = ',', value_parser = passing)]
+    expect: Option<Vec<Verdict>>,
     /// Fail only on findings that this earlier JSON report lacks
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -89,12 +94,22 @@ pub struct Args {
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     pub command: Vec<OsString>,
-    /// Compare this file too, which may be binary or lie elsewhere; may be repeated
+    /// Take this file for a result, which may be binary or lie elsewhere; may be repeated
     #[arg(long = "output", value_name = "FILE", help_heading = "Results")]
     pub outputs: Vec<PathBuf>,
     /// Leave out the lines that this matches; may be repeated
     #[arg(long, value_name = "REGEX", help_heading = "Results")]
     ignore: Vec<Regex>,
+    /// Leave out the files whose path matches; may be repeated
+    #[arg(long = "ignore-file", value_name = "GLOB", help_heading = "Results")]
+    pub ignored_files: Vec<String>,
+    /// Let the objects stay that this function has made; may be repeated
+    #[arg(
+        long = "ignore-leak",
+        value_name = "FUNCTION",
+        help_heading = "Results"
+    )]
+    ignored_leaks: Vec<String>,
     /// How far numbers that are not whole may differ, relatively
     #[arg(long, value_name = "X", value_parser = rtol, help_heading = "Results")]
     #[arg(default_value_t = Tolerance::default().rtol)]
@@ -117,9 +132,49 @@ fn module(text: &str) -> Result<String, &'static str> {
     name.ok_or("give a module's name as `import` takes it, such as torch")
 }
 
+fn passing(text: &str) -> Result<Verdict, &'static str> {
+    let mut verdicts = [Verdict::Reported, Verdict::Recovered].into_iter();
+    (verdicts.find(|it| it.to_string() == text)).ok_or("give reported, recovered or both")
+}
+
 fn rtol(text: &str) -> Result<f64, &'static str> {
     let rtol = text.parse().ok().filter(|rtol| (0.0..1.0).contains(rtol));
     rtol.ok_or("give a number from 0 to under 1, such as 1e-3")
+}
+
+/// This program by name if the user's PATH has it, and otherwise by a path that works from anywhere.
+fn own_name() -> Result<OsString> {
+    Ok(match std::env::args_os().next() {
+        Some(name) if name == "cufaultinj" => name,
+        _ => std::env::current_exe()?.into(),
+    })
+}
+
+/// The command of this sweep with more options, to start it afresh.
+fn rerun(program: &OsString, settings: &[Setting]) -> String {
+    let mut words = Vec::from_iter(std::env::args_os());
+    let command = words.split_off(
+        words
+            .iter()
+            .position(|it| it == "--")
+            .unwrap_or(words.len()),
+    );
+    words[0].clone_from(program);
+    words.retain(|word| word != "--resume");
+    for setting in settings {
+        let (option, value) = match setting {
+            Setting::Ignore(pattern) => ("--ignore", pattern.clone()),
+            Setting::IgnoreFile(name) if name.starts_with('-') => {
+                ("--ignore-file", format!("./{name}"))
+            }
+            Setting::IgnoreFile(name) => ("--ignore-file", name.clone()),
+            Setting::IgnoreLeak(function) => ("--ignore-leak", function.clone()),
+            Setting::Timeout(seconds) => ("--timeout", seconds.to_string()),
+            Setting::TrustStatus => ("--check", "true".into()),
+        };
+        words.extend([option.into(), value.into()]);
+    }
+    command_line(words.into_iter().chain(command))
 }
 
 impl Args {
@@ -142,6 +197,7 @@ impl Args {
         if self.resume && earlier.is_none() {
             crate::output::say(format!("nothing to resume in {}", state.display()));
         }
+        let program = own_name()?;
         Ok(Options {
             reproduce: self.reproduce(template.rule().fault)?,
             template,
@@ -154,13 +210,20 @@ impl Args {
             tolerance: Tolerance {
                 rtol: self.rtol,
                 ignore: self.ignore.clone(),
+                ignored_leaks: self.ignored_leaks.clone(),
             },
-            expect: None,
-            baseline: self.baseline.as_deref().map(reports::read).transpose()?,
+            expect: self.expect.clone(),
+            baseline: self
+                .baseline
+                .as_deref()
+                .map(reports::read)
+                .transpose()?
+                .map(Arc::new),
             earlier,
             command: command_line(&self.command),
             directory: std::env::current_dir()?.to_string_lossy().into_owned(),
-            settings: format!("{:?}", (&self.check, &self.outputs)),
+            settings: format!("{:?}", (&self.check, &self.outputs, &self.ignored_files)),
+            rerun: Some(Box::new(move |settings| rerun(&program, settings))),
             how_to_check: HOW_TO_CHECK,
         })
     }
@@ -172,6 +235,9 @@ impl Args {
         let mut calls = self.calls.clone();
         if calls.is_empty() {
             calls.extend(Group::USUAL.map(|group| group.name().to_owned()));
+            if self.fault == "error" && self.code.is_none() {
+                calls.extend(Template::start_up_calls().map(String::from));
+            }
         }
         crate::calls::select(&calls)?;
         let on = |calls: &[String]| {
@@ -200,11 +266,7 @@ impl Args {
     }
 
     fn reproduce(&self, fault: Fault) -> Result<Reproduce> {
-        // By name if the user's PATH has it, and otherwise by a path that works from anywhere.
-        let mut before: Vec<OsString> = match std::env::args_os().next() {
-            Some(name) if name == "cufaultinj" => vec![name],
-            _ => vec![std::env::current_exe()?.into()],
-        };
+        let mut before = vec![own_name()?];
         before.extend(["run".into(), "--once".into()]);
         before.extend((fault == Fault::Corrupt).then(|| format!("--seed={SEED}").into()));
         let (before, command) = (command_line(before), command_line(&self.command));

@@ -11,8 +11,8 @@ use cufaultinj_core::catalogue::{Api, FnId, Group};
 use cufaultinj_core::job::{Job, Setup};
 use cufaultinj_core::observe::Observe;
 use cufaultinj_core::{Fault, RuleSpec};
-use cufaultinj_sweep::content::Content;
-use cufaultinj_sweep::evidence::{Part, Process, SEED, Source};
+use cufaultinj_sweep::content::{Content, Part, Source};
+use cufaultinj_sweep::evidence::{Process, SEED};
 use cufaultinj_sweep::{Evidence, Trial};
 
 use super::input::{Input, fed};
@@ -119,6 +119,7 @@ impl<'a> Runner<'a> {
             }),
             once: true,
             witnessed: true,
+            busy_delays: trial.is_control,
             ..Job::default()
         };
         let folder = match &self.server {

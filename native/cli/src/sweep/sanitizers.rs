@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use cufaultinj_core::engine::lock;
 use cufaultinj_stack::{Frame, file_name};
 use cufaultinj_sweep::Evidence;
-use cufaultinj_sweep::evidence::sanitizer_report;
+use cufaultinj_sweep::last_words::sanitizer_reports;
 use cufaultinj_sweep::text::{last_lines, printable};
 
 use crate::ending::Ending;
@@ -66,11 +66,11 @@ impl Reader {
         let mut leaks = BTreeMap::<_, Leak>::new();
         for (pid, report) in all {
             let (errors, leaked) = report.split_once(LEAKS_BEGIN).unwrap_or((&report, ""));
-            let error = sanitizer_report(errors.as_bytes());
-            if error.is_some() || leaked.is_empty() {
+            let found = Vec::from_iter(sanitizer_reports(errors));
+            if !found.is_empty() || leaked.is_empty() {
                 show(run, errors);
             }
-            run.sanitizer = run.sanitizer.take().or(error);
+            run.sanitizer.extend(found);
             let has_failed = (run.processes.iter())
                 .any(|it| it.pid == pid && it.ending.is_some_and(|it| it != Ending::SUCCESS));
             for paragraph in leaked.split("\n\n").filter(|_| !has_failed) {

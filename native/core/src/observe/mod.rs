@@ -53,6 +53,9 @@ pub struct Observed {
     pub exception: Option<i32>,
     /// Whether memory really ran out.
     pub shortage: bool,
+    /// Whether it has reset a device or destroyed a context, and has made no object since.
+    #[serde(default)]
+    pub ends_with_reset: bool,
     /// How many allocations the pools have served without asking the driver.
     #[serde(default)]
     pub served: u64,

@@ -83,6 +83,7 @@ pub struct Troubles {
     served: AtomicU64,
     /// The pools that cannot be hooked, by [`pools::bit`].
     out_of_reach: AtomicU64,
+    ends_with_reset: AtomicU64,
 }
 
 impl Troubles {
@@ -94,6 +95,10 @@ impl Troubles {
         self.shortage.store(1, Relaxed);
     }
 
+    pub fn ends_with_reset(&self, holds: bool) {
+        self.ends_with_reset.store(holds.into(), Relaxed);
+    }
+
     pub fn served(&self) {
         self.served.fetch_add(1, Relaxed);
     }
@@ -102,13 +107,15 @@ impl Troubles {
         self.out_of_reach.fetch_or(pools, Relaxed);
     }
 
-    pub(super) fn from_words(words: [u64; 4]) -> Self {
-        let [exception, shortage, served, out_of_reach] = words.map(AtomicU64::new);
+    pub(super) fn from_words(words: [u64; 5]) -> Self {
+        let [exception, shortage, served, out_of_reach, ends_with_reset] =
+            words.map(AtomicU64::new);
         Self {
             exception,
             shortage,
             served,
             out_of_reach,
+            ends_with_reset,
         }
     }
 
@@ -117,6 +124,7 @@ impl Troubles {
         Observed {
             exception: Some(take(&self.exception) as i32).filter(|&code| code != 0),
             shortage: take(&self.shortage) != 0,
+            ends_with_reset: take(&self.ends_with_reset) != 0,
             served: take(&self.served),
             out_of_reach: pools::with_bits(self.out_of_reach.load(Relaxed))
                 .map(|pool| pool.info().name.to_owned())

@@ -24,7 +24,7 @@ fn each_device_has_the_limit_to_itself() {
     inventory.add((Kind::Memory, 0x1000), charged(&ledger, 1, 60).unwrap());
     assert!(charged(&ledger, 0, 1).is_none() && charged(&ledger, 1, u64::MAX).is_none());
     assert_eq!(ledger.info(1), (40, 100));
-    inventory.end_contexts(|context, _| context == 7, Release::Done);
+    inventory.end_contexts(|context, _| context == 7, Release::Done, false);
     assert_eq!((ledger.info(1), ledger.usage().refused), ((100, 100), 2));
 }
 

@@ -63,7 +63,11 @@ fn settings(options: Option<String>) -> Result<Value, String> {
 }
 
 fn sweep(options: Option<String>, mut body: impl FnMut(&mut Run)) -> Result<Value, String> {
-    step("begin", json!({"settings": settings(options)?}))?;
+    let settings = settings(options)?;
+    if step("canHangGpu", json!({"rule": settings["rule"]}))? == true {
+        return Err("this sweep can hang the GPU, and a sweep from C cannot be isolated; use `cufaultinj sweep`".into());
+    }
+    step("begin", json!({"settings": settings}))?;
     let under_way = UnderWay;
     let mut levels = BTreeMap::new();
     while step("next", json!({}))?["do"] == "run" {
@@ -74,10 +78,17 @@ fn sweep(options: Option<String>, mut body: impl FnMut(&mut Run)) -> Result<Valu
             let before = levels.insert(name.clone(), after).unwrap_or(after);
             (name, (before, after))
         };
-        let thrown = |(text, wrong)| json!({"text": text, "assertion": wrong, "forbidden": false});
+        let thrown = |(text, wrong)| {
+            let class = if wrong {
+                "cufaultinj_run_wrong"
+            } else {
+                "cufaultinj_run_error"
+            };
+            json!({"text": text, "classes": [class]})
+        };
         let returned = json!({
             "gauges": BTreeMap::from_iter(run.gauges.into_iter().map(change)),
-            "thrown": run.failure.map(thrown),
+            "thrown": {"raised": Vec::from_iter(run.failure.map(thrown))},
             "value": run.value,
         });
         step("record", json!({"returned": returned}))?;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use cufaultinj_core::Error;
 use cufaultinj_core::observe::Observed;
 use cufaultinj_stack::{Frame, Symbols};
-use cufaultinj_sweep::named;
+use cufaultinj_sweep::Stack;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -103,7 +103,10 @@ impl State {
             ..frame.clone()
         };
         let name = |(site, stack): (Site, Vec<Frame>)| {
-            (site, named(&stack, symbols).iter().map(settle).collect())
+            (
+                site,
+                Stack::named(&stack, symbols).iter().map(settle).collect(),
+            )
         };
         Answer::Stacks(stacks.into_iter().map(name).collect(), symbols.notes())
     }

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::sync::{Condvar, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, ptr};
 
 use cufaultinj_core::engine::{Term, lock};
@@ -50,6 +50,13 @@ static RULES_CHANGED: Condvar = Condvar::new();
 /// Blocks until the rule is gone, or `limit` has passed.
 pub fn wait(term: &Term, limit: Option<Duration>) {
     let limit = limit.unwrap_or(Duration::MAX);
+    if crate::job::has_busy_delays() {
+        let start = Instant::now();
+        while start.elapsed() < limit && !term.is_over() {
+            std::hint::spin_loop();
+        }
+        return;
+    }
     drop(RULES_CHANGED.wait_timeout_while(lock(&GATES), limit, |_| !term.is_over()));
 }
 

@@ -92,6 +92,11 @@ pub fn note_early(library: Library) {
     mark(&early_file(library));
 }
 
+/// Whether a `delay` must keep its thread busy, as in a sweep's control run.
+pub fn has_busy_delays() -> bool {
+    MEMBER.get().is_some_and(|member| member.job.busy_delays)
+}
+
 pub fn is_joined() -> bool {
     MEMBER.get().is_some()
 }

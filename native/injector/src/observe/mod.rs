@@ -186,6 +186,15 @@ pub fn note_served() {
     troubles().inspect(|troubles| troubles.served());
 }
 
+/// Notes that a context has ended, or that the program has gone on to make an object.
+pub fn note_reset(is_latest: bool) {
+    static WAS_LATEST: AtomicBool = AtomicBool::new(false);
+    if is_latest || WAS_LATEST.load(Relaxed) {
+        WAS_LATEST.store(is_latest, Relaxed);
+        troubles().inspect(|troubles| troubles.ends_with_reset(is_latest));
+    }
+}
+
 /// A pool is loaded and cannot be hooked.
 pub fn note_out_of_reach(pool: FnId) {
     OUT_OF_REACH.fetch_or(pools::bit(pool), SeqCst);

@@ -7,6 +7,7 @@ use cufaultinj_core::Error;
 use cufaultinj_core::engine::lock;
 use serde_json::Value;
 
+use super::exit::NoSuccess;
 use super::last_words::LastWords;
 use super::planner::Planner;
 use super::runner::{Returned, Runner};
@@ -19,6 +20,7 @@ pub struct Local {
     planner: Planner,
     pub runner: Runner,
     last_words: LastWords,
+    _no_success: NoSuccess,
     /// The watchdog has the other reference, and ends when it is alone.
     _watched: Arc<()>,
 }
@@ -34,6 +36,7 @@ impl Local {
             planner,
             runner,
             last_words: last_words.map_err(refuse)?,
+            _no_success: NoSuccess::begin()?,
             _watched: watched,
         })
     }

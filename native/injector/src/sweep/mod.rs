@@ -7,6 +7,7 @@
 //! After `begin`, the caller asks for the `next` thing to do until that is `done`, and then sends
 //! `end`. Each run is `arm`, the body, `disarm` and `record`.
 
+mod exit;
 mod files;
 mod isolated;
 mod last_words;
@@ -41,6 +42,10 @@ use self::suite::Suite;
 pub enum Request {
     /// Checks a template, and says whether its sweep had better be isolated.
     NeedsIsolation {
+        rule: Option<Value>,
+    },
+    /// Says whether a sweep of this template must not be made in the test's own process.
+    CanHangGpu {
         rule: Option<Value>,
     },
     /// Says whether a sweep of this template needs the frameworks' caches emptied.
@@ -159,6 +164,9 @@ pub fn handle(request: Request) -> Result<Value, Error> {
         (R::NeedsIsolation { rule }, _) => {
             let is_mild = settings::template(rule)?.fails_only_allocations();
             json!(!is_mild && !crate::engine().drives_cluster())
+        }
+        (R::CanHangGpu { rule }, _) => {
+            json!(settings::template(rule)?.can_hang_gpu() && !crate::engine().drives_cluster())
         }
         (R::NeedsEmptyCaches { rule }, _) => json!(settings::template(rule)?.needs_empty_caches()),
         (R::Begin { .. } | R::Serve | R::Probe { .. }, Some(_)) => {

@@ -9,9 +9,10 @@ use std::time::Instant;
 use cufaultinj_core::Error;
 use cufaultinj_core::engine::SweepRule;
 use cufaultinj_core::observe::{Observe, Seen};
-use cufaultinj_sweep::content::Content;
+use cufaultinj_sweep::content::{Content, Part, Source};
 use cufaultinj_sweep::ending::Ending;
-use cufaultinj_sweep::evidence::{Part, Process, SEED, Source, Thrown};
+use cufaultinj_sweep::evidence::{Process, SEED};
+use cufaultinj_sweep::thrown::Thrown;
 use cufaultinj_sweep::{Evidence, Trial};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -22,7 +23,7 @@ use crate::{engine, executors, observe};
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Returned {
-    thrown: Option<Thrown>,
+    thrown: Thrown,
     /// The body's value as text, if it has one; empty if it cannot be compared.
     value: Option<String>,
     /// A file with the value's arrays, which stays as it is until the next run.
@@ -76,14 +77,16 @@ impl Ran {
         let kept: Vec<io::Result<Part>> = value.into_iter().chain(arrays).collect();
         let growth =
             |(name, (before, after)): (_, (i64, i64))| (name, after.saturating_sub(before));
+        let all = thrown.raised.iter().chain(&thrown.in_threads);
+        let texts = Vec::from_iter(all.map(|it| it.text.trim_end()));
         Evidence {
-            ending: Some(Ending::Status(thrown.is_some().into())),
-            output: (thrown.as_ref()).map_or_else(String::new, |it| super::files::shown(&it.text)),
+            ending: Some(Ending::Status((!thrown.raised.is_empty()).into())),
+            output: super::files::shown(&texts.join("\n")),
             thrown,
             seconds: self.seconds,
             processes: self.processes,
             injected: self.injected,
-            on_spark: self.on_spark,
+            in_tasks: self.on_spark,
             lost: (kept.iter().find_map(|kept| kept.as_ref().err())).map(|error| {
                 format!("a value was lost: {error}. Set TMPDIR to a folder with room")
             }),

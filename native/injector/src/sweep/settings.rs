@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use cufaultinj_core::{Error, RuleSpec};
 use cufaultinj_sweep::compare::Tolerance;
@@ -89,8 +90,8 @@ impl Settings {
         tolerance.rtol = self.rtol.unwrap_or(tolerance.rtol);
         let directory = std::env::current_dir().unwrap_or_default();
         let baseline = |file| match self.in_suite {
-            true => suite::baseline(file, &self.name, &self.id),
-            false => read_baseline(file),
+            true => suite::baseline(file),
+            false => read_baseline(file).map(Arc::new),
         };
         let mut sweep = Sweep::new(Options {
             template: template(self.rule.clone())?,
@@ -108,6 +109,7 @@ impl Settings {
             directory: directory.to_string_lossy().into_owned(),
             settings: String::new(),
             reproduce: self.reproduce(),
+            rerun: None,
             how_to_check: HOW_TO_CHECK,
         });
         if let Some(only) = only.map_err(Error::Invalid)? {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use cufaultinj_core::engine::lock;
 use cufaultinj_core::{Error, text_file};
@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 /// Read once, however many tests there are.
-static BASELINE: Mutex<Option<(PathBuf, Report)>> = Mutex::new(None);
+static BASELINE: Mutex<Option<(PathBuf, Arc<Report>)>> = Mutex::new(None);
 
 pub fn read_baseline(path: &Path) -> Result<Report, Error> {
     let file = text_file::open(path).map_err(|error| error.to_string());
@@ -24,7 +24,7 @@ pub fn read_baseline(path: &Path) -> Result<Report, Error> {
         .map_err(|why| Error::Invalid(format!("the baseline {}: {why}", path.display())))
 }
 
-fn read(path: &Path) -> Result<(PathBuf, Report), Error> {
+fn read(path: &Path) -> Result<(PathBuf, Arc<Report>), Error> {
     let report = read_baseline(path)?;
     if report.tests.is_empty() && !report.runs.is_empty() {
         return Err(Error::Invalid(format!(
@@ -32,15 +32,15 @@ fn read(path: &Path) -> Result<(PathBuf, Report), Error> {
             path.display()
         )));
     }
-    Ok((path.to_owned(), report))
+    Ok((path.to_owned(), Arc::new(report)))
 }
 
-/// What the suite's baseline has of the test with this name and path.
-pub fn baseline(file: &Path, name: &str, path: &str) -> Result<Report, Error> {
+/// The suite's baseline. It excuses a cause whichever test leads to it.
+pub fn baseline(file: &Path) -> Result<Arc<Report>, Error> {
     let mut known = lock(&BASELINE);
     let whole = known.take().filter(|(known, _)| known == file);
     let (_, whole) = known.insert(whole.map_or_else(|| read(file), Ok)?);
-    Ok(whole.of_test(name, path))
+    Ok(Arc::clone(whole))
 }
 
 #[derive(Deserialize)]

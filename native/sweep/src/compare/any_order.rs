@@ -128,24 +128,14 @@ impl Text {
 
     pub(super) fn compare_in_any_order(&self, content: &Content) -> Likeness {
         let left = self.leftovers(content);
-        if left.overflowed {
-            let count = |content| {
-                self.lines(content)
-                    .filter(|it| self.is_of_result(it))
-                    .count()
-            };
-            if count(&self.reference) == count(content) {
-                return Likeness::Unknown(
-                    "has too many lines that differ in order and in numbers".into(),
-                );
+        match left.missing.first() {
+            _ if left.overflowed
+                && self.lines(&self.reference).count() <= self.lines(content).count() =>
+            {
+                Likeness::Unknown("has too many lines that differ in order and in numbers".into())
             }
-        }
-        if let Some(expected) = left.missing.first() {
-            return self.difference(Some(expected), self.nearest(expected, &left.added));
-        }
-        match left.added.iter().find(|line| self.is_of_result(line)) {
-            Some(line) => self.difference(None, Some(line)),
-            None => Likeness::Same,
+            Some(expected) => self.difference(Some(expected), self.nearest(expected, &left.added)),
+            None => self.with_added(left.added),
         }
     }
 }

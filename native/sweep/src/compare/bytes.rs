@@ -12,7 +12,7 @@ const MAX_VARYING: usize = 1024;
 
 pub(super) struct Bytes {
     reference: Content,
-    varying: BTreeSet<u64>,
+    pub varying: BTreeSet<u64>,
     pub hopeless: bool,
 }
 

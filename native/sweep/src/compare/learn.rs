@@ -1,11 +1,11 @@
-//! Learns from a clean run what varies by itself: words, whole lines, numbers and their order.
+//! Learns from a clean run or a control run what varies by itself: words, whole lines, numbers and their order.
 
 use std::time::UNIX_EPOCH;
 
 use rustc_hash::FxHashMap;
 
 use super::any_order::unpaired;
-use super::line::{Kind, Line};
+use super::line::{Kind, Line, Token};
 use super::text::{Column, MAX_ENTRIES, Text, Varies};
 use crate::content::Content;
 
@@ -48,7 +48,7 @@ impl Text {
             [&mut self.lines(&self.reference), &mut self.lines(other)],
             |line| line.shape,
         );
-        let before = self.patterns.clone();
+        let before = (self.patterns.clone(), self.spans.len());
         for line in left.missing.iter().take(SAMPLE) {
             let patterns = left
                 .added
@@ -58,13 +58,23 @@ impl Text {
             let best = patterns.max_by_key(|pattern| pattern.iter().flatten().count());
             if let Some(best) = best.filter(|_| self.patterns.len() < MAX_PATTERNS) {
                 self.add_pattern(best);
+            } else if self.spans.len() < MAX_PATTERNS {
+                let spans = left
+                    .added
+                    .iter()
+                    .take(SAMPLE)
+                    .filter_map(|it| span(line, it));
+                let best = spans.max_by_key(|(start, end)| start.len() + end.len());
+                self.spans
+                    .extend(best.filter(|it| !self.spans.contains(it)));
             }
         }
-        if self.patterns != before {
+        if self.patterns != before.0 || self.spans.len() != before.1 {
             return false;
         }
         let odd = left.missing.iter().chain(&left.added);
-        self.optional.extend(odd.map(|line| line.shape));
+        self.optional
+            .extend(odd.map(|line| (line.shape, format!("{:.80}", line.text))));
         !left.overflowed
     }
 
@@ -164,4 +174,15 @@ fn pattern(a: &Line, b: &Line) -> Option<Vec<Option<u64>>> {
     let common: Vec<_> = common.collect();
     let fixed = common.iter().flatten().count();
     (a.tokens.len() == b.tokens.len() && fixed * 2 >= common.len()).then_some(common)
+}
+
+/// How two lines both start and end, if only a stretch in between differs, as `59s` and `1m 3s` do.
+fn span(a: &Line, b: &Line) -> Option<(Vec<u64>, Vec<u64>)> {
+    let same = |(a, b): (&Token, &Token)| (a.shape == b.shape).then_some(a.shape);
+    let start = Vec::from_iter(a.tokens.iter().zip(&b.tokens).map_while(same));
+    let shorter = a.tokens.len().min(b.tokens.len());
+    let ends = a.tokens.iter().rev().zip(b.tokens.iter().rev());
+    let room = shorter.checked_sub(start.len() + 1)?;
+    let end = Vec::from_iter(ends.map_while(same).take(room));
+    ((start.len() + end.len()) * 2 >= shorter).then_some((start, end))
 }

@@ -1,11 +1,12 @@
-//! Splits text into lines, and lines into words, numbers and noise.
+//! Splits text into lines, and lines into words and numbers.
 
 use std::io::{self, BufRead};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::Tolerance;
-use super::noise::Noise;
+use crate::known::SANITIZER_PREFIX;
+use crate::text::in_word;
 
 /// A longer line is read in pieces. Counting fields keeps the pieces of two runs in step where
 /// their numbers differ in width.
@@ -17,7 +18,6 @@ pub enum Kind {
     Word,
     /// Punctuation.
     Mark,
-    Noise,
     /// A word that varies between clean runs.
     Wild,
     /// `unit` is that of its last printed digit, and 0 for a whole number.
@@ -82,7 +82,7 @@ pub struct Line {
     pub number: u64,
     pub text: String,
     pub tokens: Vec<Token>,
-    /// The same for lines that differ only in their numbers, noise and spacing.
+    /// The same for lines that differ only in their numbers and spacing.
     pub shape: u64,
 }
 
@@ -105,21 +105,16 @@ impl Line {
         size_of::<Line>() + self.text.len() + size_of_val(&self.tokens[..])
     }
 
-    /// Whether it says something but how long a thing took, or where it is.
-    pub fn has_substance(&self) -> bool {
-        let after_noise = self.tokens.iter().rev();
-        let mut after_noise =
-            after_noise.take_while(|t| !matches!(t.kind, Kind::Noise | Kind::Wild));
-        self.tokens.iter().any(|token| token.value().is_some())
-            || after_noise.any(|token| token.kind == Kind::Word)
-    }
-
-    /// The word before the token at `index`, across a `:` or `=`, in lower case.
-    pub fn word_before(&self, index: usize) -> String {
-        let before = &self.text[..self.tokens[index].start];
-        let mut words = before.rsplit(|c: char| !c.is_alphanumeric());
-        let word = words.find(|word| !word.is_empty());
-        word.unwrap_or_default().to_lowercase()
+    /// The text with a star in place of each token for which `is_noise` holds.
+    pub fn masked(&self, is_noise: impl Fn(usize) -> bool) -> String {
+        let (mut text, mut end) = (self.text.clone(), self.text.len());
+        for (index, Token { start, .. }) in self.tokens.iter().enumerate().rev() {
+            if is_noise(index) {
+                text.replace_range(*start..start + self.text[*start..end].trim_end().len(), "*");
+            }
+            end = *start;
+        }
+        text
     }
 }
 
@@ -127,7 +122,6 @@ impl Line {
 pub struct Lines<'a> {
     reader: Box<dyn BufRead + Send>,
     tolerance: &'a Tolerance,
-    noise: Option<Noise>,
     number: u64,
     /// A line that has been read, and not yet split.
     ahead: Option<(u64, String)>,
@@ -138,7 +132,6 @@ impl<'a> Lines<'a> {
     pub fn new(
         reader: io::Result<Box<dyn BufRead + Send>>,
         tolerance: &'a Tolerance,
-        has_noise: bool,
         failure: &'a std::cell::Cell<Option<io::Error>>,
     ) -> Self {
         let reader = reader.unwrap_or_else(|error| {
@@ -148,7 +141,6 @@ impl<'a> Lines<'a> {
         Lines {
             reader,
             tolerance,
-            noise: has_noise.then(Noise::default),
             number: 1,
             ahead: None,
             failure,
@@ -184,16 +176,10 @@ impl<'a> Lines<'a> {
     /// Passes over the lines that come next in both and are the same, without splitting them.
     /// Most of a run's result is a clean run's, letter for letter.
     pub fn skip_common(&mut self, other: &mut Lines) {
-        while self.noise == other.noise {
+        loop {
             match (self.next_text(), other.next_text()) {
-                (Some((_, ours)), Some((_, theirs))) if ours == theirs => {
-                    self.noise.iter_mut().for_each(|noise| noise.pass(&ours));
-                    other.noise.clone_from(&self.noise);
-                }
-                unlike => {
-                    (self.ahead, other.ahead) = unlike;
-                    return;
-                }
+                (Some((_, ours)), Some((_, theirs))) if ours == theirs => {}
+                unlike => return (self.ahead, other.ahead) = unlike,
             }
         }
     }
@@ -215,8 +201,7 @@ impl<'a> Lines<'a> {
                 text = console::strip_ansi_codes(&text).into_owned();
             }
             text.truncate(text.trim_end().len());
-            // compute-sanitizer notes each failed call there, handled or not.
-            let is_sanitizers = text.split(' ').next() == Some("=========");
+            let is_sanitizers = text.split(' ').next() == Some(SANITIZER_PREFIX);
             let is_ignored = || self.tolerance.ignore.iter().any(|it| it.is_match(&text));
             if !text.is_empty() && !is_sanitizers && !is_ignored() {
                 return Some((number, text));
@@ -230,46 +215,31 @@ impl Iterator for Lines<'_> {
 
     fn next(&mut self) -> Option<Line> {
         let (number, text) = self.next_text()?;
-        let noise = self.noise.as_mut().map(|noise| noise.find(&text));
-        let tokens = tokens(&text, &noise.unwrap_or_default());
+        let tokens = tokens(&text);
         Some(Line::new(number, text, tokens))
     }
 }
 
-fn in_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-fn tokens(text: &str, noise: &[std::ops::Range<usize>]) -> Vec<Token> {
+fn tokens(text: &str) -> Vec<Token> {
     if !text.contains(in_word) {
         // A picture, in which spacing counts.
         return vec![Token::new(Kind::Mark, text, 0)];
     }
-    let (mut tokens, mut at) = (Vec::<Token>::new(), 0);
-    for range in noise.iter().chain([&(text.len()..text.len())]) {
-        while let Some(c) = text[at.min(range.start)..range.start].chars().next() {
-            let rest = &text[at..range.start];
-            // The parts of `v1.2.3` are words.
-            let before = text[..at].strip_suffix('.').unwrap_or(&text[..at]);
-            let (token, length) = match number(rest, at).filter(|_| !before.ends_with(in_word)) {
-                Some(found) => found,
-                None if in_word(c) => {
-                    let length = rest.find(|c| !in_word(c)).unwrap_or(rest.len());
-                    (Token::new(Kind::Word, &rest[..length], at), length)
-                }
-                None => (
-                    Token::new(Kind::Mark, &rest[..c.len_utf8()], at),
-                    c.len_utf8(),
-                ),
-            };
-            tokens.extend((!c.is_whitespace()).then_some(token));
-            at += length;
-        }
-        // "1 min 3 s" is one time, as "59 s" is.
-        if !range.is_empty() && tokens.last().is_none_or(|last| last.kind != Kind::Noise) {
-            tokens.push(Token::new(Kind::Noise, "\0noise", range.start));
-        }
-        at = at.max(range.end);
+    let (mut tokens, mut at) = (Vec::new(), 0);
+    while let Some(c) = text[at..].chars().next() {
+        // The parts of `v1.2.3` are words.
+        let (before, rest) = (
+            text[..at].strip_suffix('.').unwrap_or(&text[..at]),
+            &text[at..],
+        );
+        let (kind, length) = match in_word(c) {
+            true => (Kind::Word, rest.find(|c| !in_word(c)).unwrap_or(rest.len())),
+            false => (Kind::Mark, c.len_utf8()),
+        };
+        let number = number(rest, at).filter(|_| !before.ends_with(in_word));
+        let (token, length) = number.unwrap_or((Token::new(kind, &rest[..length], at), length));
+        tokens.extend((!c.is_whitespace()).then_some(token));
+        at += length;
     }
     tokens
 }

@@ -1,11 +1,11 @@
-//! Judges a run's results as a person would, by what runs without faults have given.
+//! Judges a run's results by what runs without faults have given.
 
 mod any_order;
 mod arrays;
 mod bytes;
+mod ignore;
 mod learn;
 mod line;
-mod noise;
 mod text;
 
 use std::io;
@@ -13,12 +13,17 @@ use std::io;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{Part, Source};
+use crate::content::{Part, Source};
+use crate::text::printable;
 use arrays::Arrays;
 use bytes::Bytes;
 use text::Text;
 
 const TOO_LONG: &str = "is longer than the 256 MiB that are compared";
+/// The most lines of one kind that a report shows.
+const SHOWN: usize = 8;
+/// A report gives no more settings than this for one result.
+const MAX_SETTINGS: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Tolerance {
@@ -26,6 +31,8 @@ pub struct Tolerance {
     pub rtol: f64,
     /// Lines to leave out.
     pub ignore: Vec<Regex>,
+    /// The functions whose objects may stay.
+    pub ignored_leaks: Vec<String>,
 }
 
 impl Default for Tolerance {
@@ -33,6 +40,7 @@ impl Default for Tolerance {
         Tolerance {
             rtol: 1e-3,
             ignore: Vec::new(),
+            ignored_leaks: Vec::new(),
         }
     }
 }
@@ -53,25 +61,76 @@ pub struct Difference {
 enum Likeness {
     Same,
     Other(Difference),
+    /// It has every line of the result, and these besides.
+    Added(Vec<String>),
     /// Why it cannot be told, after the result's name.
     Unknown(String),
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Judgement {
-    Same,
-    Other(Difference),
-    /// Nothing differs, but that shows nothing; why.
-    Unchecked(String),
+/// Something that a user can tell a sweep, to settle a doubt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Setting {
+    Ignore(String),
+    IgnoreFile(String),
+    IgnoreLeak(String),
+    Timeout(f64),
+    /// The program checks itself, so its status decides.
+    TrustStatus,
+}
+
+/// Why the evidence does not decide. The first field is the name of a result.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// The run adds these lines, which do not name the injected error.
+    Added(String, Vec<String>),
+    Binary(String),
+    /// The result cannot be compared, for this reason.
+    Unknown(String, String),
+    /// There is nothing to compare, for this reason.
+    Blind(&'static str),
+    NoControl,
+    /// The run holds this object, which may be a cache.
+    Kept(String),
+}
+
+impl Doubt {
+    pub(crate) fn lines(&self) -> &[String] {
+        match self {
+            Doubt::Added(_, lines) => &lines[..lines.len().min(SHOWN)],
+            _ => &[],
+        }
+    }
+}
+
+/// What a run's results show. It is empty if they are a clean run's.
+#[derive(Debug, Default, PartialEq)]
+pub struct Judgement {
+    pub difference: Option<Difference>,
+    pub doubts: Vec<Doubt>,
+    /// The settings under which they would pass.
+    pub settings: Vec<Setting>,
+}
+
+/// Each of the settings once. There are none if they are too many to be of use.
+fn distinct(settings: impl Iterator<Item = Setting>) -> Vec<Setting> {
+    let mut distinct = Vec::new();
+    for setting in settings {
+        distinct.extend((!distinct.contains(&setting)).then_some(setting));
+        if distinct.len() > MAX_SETTINGS {
+            return Vec::new();
+        }
+    }
+    distinct
 }
 
 /// How much of a text can be compared.
 #[derive(Clone, Copy, Default)]
 struct Substance {
     numbers: u64,
-    /// Numbers that vary between clean runs, and are not known as times or the like.
+    /// Numbers that vary between clean runs, other than process ids and the time of day.
     varying: u64,
-    /// Lines that say something without numbers.
+    /// Lines without noise.
     lines: u64,
 }
 
@@ -83,9 +142,9 @@ enum Model {
     Written,
 }
 
-/// The results that a run must give.
+/// The results that a run must give, and the files that only some runs without faults write.
 #[derive(Default)]
-pub struct Expectation(Vec<(String, Source, Model)>);
+pub struct Expectation(Vec<(String, Source, Model)>, Vec<String>);
 
 impl Expectation {
     /// With `checked`, a check judges all but the files that the user has named.
@@ -113,16 +172,17 @@ impl Expectation {
             };
             (part.name.clone(), part.source, model)
         };
-        Expectation(parts.iter().map(model).collect())
+        Expectation(parts.iter().map(model).collect(), Vec::new())
     }
 
     /// Takes in another clean run, whose processes had these ids. Files that it has not written
     /// are no results, unless the user has named them.
     pub fn learn(&mut self, parts: &[Part], pids: &[u32]) -> io::Result<()> {
         let find = |name: &str| parts.iter().find(|part| part.name == name);
-        (self.0).retain(|(name, source, _)| *source != Source::Found || find(name).is_some());
-        for (name, _, model) in &mut self.0 {
-            match (model, find(name)) {
+        let is_odd = |it: &mut (String, Source, _)| it.1 == Source::Found && find(&it.0).is_none();
+        (self.1).extend(self.0.extract_if(.., is_odd).map(|it| it.0));
+        for (name, source, model) in &mut self.0 {
+            match (model, find(name).filter(|part| part.source == *source)) {
                 (Model::Text(text), Some(part)) => {
                     text.learn(&part.content, pids);
                     text.failure.take().map_or(Ok(()), Err)?;
@@ -137,7 +197,7 @@ impl Expectation {
 
     pub fn names(&self) -> Vec<String> {
         let own = (self.0.iter()).filter(|(_, source, _)| *source != Source::Arrays);
-        own.map(|(name, ..)| name.clone()).collect()
+        own.map(|(name, ..)| printable(name)).collect()
     }
 
     pub fn has_files(&self) -> bool {
@@ -155,9 +215,23 @@ impl Expectation {
         self.texts().any(|text| text.any_order)
     }
 
-    /// How many numbers are left out because they vary.
-    pub fn varying_numbers(&self) -> u64 {
-        self.texts().map(|text| text.substance.varying).sum()
+    /// What is left out because it varies by itself, for a reader.
+    pub fn noise(&self) -> Vec<String> {
+        let mut all = Vec::from_iter(self.1.iter().map(|name| format!("the file {name}")));
+        for (name, _, model) in &self.0 {
+            match model {
+                Model::Text(it) => {
+                    all.extend(it.noise.iter().map(|it| format!("{name}: {it:.120}")))
+                }
+                Model::Bytes(it) if !it.varying.is_empty() => {
+                    all.push(format!("{name}: {} bytes", it.varying.len()));
+                }
+                _ => {}
+            }
+        }
+        let more = all.drain(SHOWN.min(all.len())..).count();
+        all.extend((more > 0).then(|| format!("and {more} more")));
+        all
     }
 
     /// Why a run that does not differ has still not been shown to be right, if so.
@@ -176,39 +250,71 @@ impl Expectation {
                 Some("the value has nothing that can be compared")
             }
             _ if self.texts().all(|text| text.reference.bytes == 0) => {
-                Some("the program prints nothing, and writes no text file")
+                Some("the program prints nothing, and writes no file")
             }
-            _ => Some("the result has only times, or what varies by itself"),
+            _ => Some("the result has only what varies by itself"),
         }
     }
 
-    /// Files count only `with_files`, since runs side by side share them.
-    pub fn judge(&self, parts: &[Part], with_files: bool) -> io::Result<Judgement> {
-        let mut unknown = None;
+    /// Files count only `with_files`, since runs side by side share them. An added line is
+    /// harmless if it `names_error`.
+    pub fn judge(
+        &self,
+        parts: &[Part],
+        with_files: bool,
+        names_error: &dyn Fn(&str) -> bool,
+    ) -> io::Result<Judgement> {
+        let mut judgement = Judgement::default();
         for (name, source, model) in &self.0 {
-            let likeness = match (model, parts.iter().find(|part| part.name == *name)) {
+            let (part, mut settings) = (parts.iter().find(|part| part.name == *name), Vec::new());
+            let likeness = match (model, part) {
                 _ if source.is_file() && !with_files => continue,
                 (_, None) => Likeness::Other(Difference::default()),
-                (Model::Written, _) => Likeness::Same,
+                (Model::Written, _) => continue,
                 (Model::Bytes(bytes), Some(part)) => bytes.compare(&part.content)?,
                 (Model::Arrays(arrays), Some(part)) => arrays.compare(&part.content)?,
                 (Model::Text(text), Some(part)) => {
                     let likeness = text.compare(&part.content);
+                    if matches!(likeness, Likeness::Other(_))
+                        && !text.is_value
+                        && part.content.bytes < 1 << 20
+                    {
+                        settings = text.settings_for(&part.content);
+                    }
                     text.failure.take().map_or(Ok(likeness), Err)?
                 }
             };
+            let is_binary = matches!(model, Model::Bytes(_)) && part.is_some();
+            let result = printable(name);
             match likeness {
-                Likeness::Same => {}
-                Likeness::Other(difference) => {
-                    let result = crate::text::printable(name);
-                    return Ok(Judgement::Other(Difference {
-                        result,
-                        ..difference
-                    }));
+                Likeness::Same => continue,
+                Likeness::Other(_)
+                    if is_binary && matches!(source, Source::Found | Source::Appended) =>
+                {
+                    judgement.doubts.push(Doubt::Binary(result));
                 }
-                Likeness::Unknown(why) => unknown = unknown.or(Some(format!("{name} {why}"))),
+                Likeness::Other(it) => {
+                    _ = judgement
+                        .difference
+                        .get_or_insert(Difference { result, ..it })
+                }
+                Likeness::Unknown(why) => judgement.doubts.push(Doubt::Unknown(result, why)),
+                Likeness::Added(mut lines) => {
+                    lines.retain(|line| !names_error(line));
+                    if lines.is_empty() {
+                        continue;
+                    }
+                    settings = distinct(lines.iter().map(|line| ignore::ignoring(line)));
+                    let shown = lines.iter().map(|it| printable(&format!("{it:.200}")));
+                    judgement.doubts.push(Doubt::Added(result, shown.collect()));
+                }
             }
+            settings.extend(settings.is_empty().then(|| match source.is_file() {
+                true => Setting::IgnoreFile(name.clone()),
+                false => Setting::TrustStatus,
+            }));
+            judgement.settings.extend(settings);
         }
-        Ok(unknown.map_or(Judgement::Same, Judgement::Unchecked))
+        Ok(judgement)
     }
 }

@@ -3,28 +3,16 @@
 use std::cell::Cell;
 use std::io;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::line::{Kind, Line, Lines};
-use super::{Difference, Likeness, Substance, Tolerance};
+use super::line::{Kind, Line, Lines, Token};
+use super::{Difference, Likeness, Setting, Substance, Tolerance, ignore::ignoring};
 use crate::content::Content;
 
 /// The most shapes and columns that are remembered, whatever the size of the text.
 pub(super) const MAX_ENTRIES: usize = 100_000;
-
-/// Words before a number that only says which line this is.
-const COUNTERS: [&str; 8] = [
-    "step",
-    "epoch",
-    "iter",
-    "iteration",
-    "batch",
-    "round",
-    "trial",
-    "rank",
-];
-/// Words before a number that says who prints.
-const PRINTERS: [&str; 3] = ["thread", "worker", "rank"];
+/// The most added lines that are looked at one by one.
+const MAX_ADDED: usize = 10_000;
 
 /// The numbers at one position in the lines of one shape.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -47,21 +35,21 @@ pub(super) enum Varies {
 pub(super) struct Text {
     pub reference: Content,
     pub tolerance: Tolerance,
-    /// A value is all data: it has no noise, and no warnings.
+    /// A value is all data: a line that a run adds to it is no warning.
     pub is_value: bool,
     pub any_order: bool,
     /// Lines with words that vary: each token's shape, or none where any will do.
     pub patterns: Vec<Vec<Option<u64>>>,
-    /// The shapes of lines that come more or less often.
-    pub optional: FxHashSet<u64>,
+    /// Lines with a stretch that varies in length: the shapes before it, and from the end back.
+    pub spans: Vec<(Vec<u64>, Vec<u64>)>,
+    /// The shapes of lines that come more or less often, each with an example.
+    pub optional: FxHashMap<u64, String>,
     pub columns: FxHashMap<(u64, usize), Column>,
     /// Clean runs differ in more ways than can be remembered.
     pub hopeless: bool,
     pub substance: Substance,
-    /// The shapes of the lines of the result.
-    shapes: FxHashSet<u64>,
-    /// Those of them that say which thread prints them. Threads take turns as they like.
-    by_threads: FxHashSet<u64>,
+    /// An example of each of the first kinds of lines that have noise.
+    pub noise: Vec<String>,
     pub failure: Cell<Option<io::Error>>,
 }
 
@@ -73,12 +61,12 @@ impl Text {
             is_value,
             any_order,
             patterns: Vec::new(),
-            optional: FxHashSet::default(),
+            spans: Vec::new(),
+            optional: FxHashMap::default(),
             columns: FxHashMap::default(),
             hopeless: false,
             substance: Substance::default(),
-            shapes: FxHashSet::default(),
-            by_threads: FxHashSet::default(),
+            noise: Vec::new(),
             failure: Cell::new(None),
         };
         text.survey();
@@ -90,12 +78,7 @@ impl Text {
     }
 
     pub fn open(&self, content: &Content) -> Lines<'_> {
-        Lines::new(
-            content.open(),
-            &self.tolerance,
-            !self.is_value,
-            &self.failure,
-        )
+        Lines::new(content.open(), &self.tolerance, &self.failure)
     }
 
     /// Applies what has been learnt of words and lines that vary.
@@ -109,10 +92,24 @@ impl Text {
             }
             self.with_wild_words(line)
         });
-        lines.filter(|line| !self.optional.contains(&line.shape))
+        lines.filter(|line| !self.optional.contains_key(&line.shape))
     }
 
     fn with_wild_words(&self, mut line: Line) -> Line {
+        let shapes = || line.tokens.iter().map(|token| &token.shape);
+        let encloses = |(start, end): &&(Vec<u64>, Vec<u64>)| {
+            start.len() + end.len() < line.tokens.len()
+                && shapes().take(start.len()).eq(start)
+                && shapes().rev().take(end.len()).eq(end)
+        };
+        if let Some((start, end)) = self.spans.iter().find(encloses) {
+            let (wild, end) = (
+                line.tokens[start.len()].wild(),
+                line.tokens.len() - end.len(),
+            );
+            line.tokens.splice(start.len()..end, [wild]);
+            line = Line::new(line.number, line.text, line.tokens);
+        }
         let fits = |pattern: &&Vec<Option<u64>>| {
             let mut pairs = pattern.iter().zip(&line.tokens);
             pattern.len() == line.tokens.len()
@@ -141,9 +138,7 @@ impl Text {
     pub fn varies(&self, line: &Line, index: usize) -> bool {
         match self.column(line, index).varies {
             Varies::Nowhere => false,
-            Varies::InLine(number) => {
-                self.any_order || number == line.number || !self.by_threads.is_empty()
-            }
+            Varies::InLine(number) => self.any_order || number == line.number,
             Varies::Everywhere => true,
         }
     }
@@ -151,52 +146,76 @@ impl Text {
     /// The positions at which two lines of one shape disagree.
     pub fn disagreements(&self, expected: &Line, got: &Line) -> impl Iterator<Item = usize> {
         let pairs = expected.tokens.iter().zip(&got.tokens).enumerate();
-        let disagree =
-            move |&(index, (a, b)): &(usize, (&super::line::Token, &super::line::Token))| {
-                a.hash != b.hash && !self.varies(expected, index) && {
-                    // A few runs do not show the widest that chance can go.
-                    let slack = 8.0 * self.column(expected, index).jitter;
-                    !a.agrees(b, self.tolerance.rtol, slack)
-                }
-            };
+        let disagree = move |&(index, (a, b)): &(usize, (&Token, &Token))| {
+            a.hash != b.hash && !self.varies(expected, index) && {
+                // A few runs do not show the widest that chance can go.
+                let slack = 8.0 * self.column(expected, index).jitter;
+                !a.agrees(b, self.tolerance.rtol, slack)
+            }
+        };
         pairs.filter(disagree).map(|(index, _)| index)
     }
 
-    /// Finds out which shapes the result has, and how much there is to compare.
+    /// Finds out how much there is to compare, and what is left out.
     pub fn survey(&mut self) {
-        let (mut shapes, mut substance) = (FxHashSet::default(), Substance::default());
-        let mut by_threads = FxHashSet::default();
+        let (mut substance, mut noise) = (Substance::default(), FxHashMap::default());
+        // Beside a number that varies, a whole one may only count the lines. For each such column:
+        // its latest value, and by how much that has grown.
+        let mut counters = FxHashMap::<_, (f64, Option<f64>)>::default();
         for line in self.lines(&self.reference) {
-            if line.has_substance() && shapes.len() < MAX_ENTRIES {
-                shapes.insert(line.shape);
-            }
-            let all = 0..line.tokens.len();
-            let numbers = || {
-                all.clone()
-                    .filter(|&index| line.tokens[index].value().is_some())
-            };
-            let numbers = || numbers().filter(|&index| !self.column(&line, index).is_noise);
-            let varying = numbers().filter(|&index| self.varies(&line, index)).count();
-            let counts = |&index: &usize| {
-                !self.varies(&line, index) && (varying == 0 || !is_counter(&line, index))
-            };
-            substance.numbers += numbers().filter(counts).count() as u64;
+            let is_noise = |at: usize| line.tokens[at].kind == Kind::Wild || self.varies(&line, at);
+            let numbers = line.tokens.iter().enumerate();
+            let numbers = numbers.filter_map(|(at, token)| Some((at, token.value()?)));
+            let numbers = numbers.filter(|it| !self.column(&line, it.0).is_noise);
+            let varying = numbers.clone().filter(|it| is_noise(it.0)).count();
             substance.varying += varying as u64;
-            let is_picture = matches!(line.tokens[..], [only] if only.kind == Kind::Mark);
-            let has_number = line.tokens.iter().any(|token| token.value().is_some());
-            substance.lines += u64::from(is_picture || (line.has_substance() && !has_number));
-            let names_printer = |index| PRINTERS.contains(&&*line.word_before(index));
-            if line.number < 1000 && !self.is_value && numbers().take(4).any(names_printer) {
-                by_threads.insert(line.shape);
+            for (at, value) in numbers.filter(|it| !is_noise(it.0)) {
+                let before = counters.get(&(line.shape, at)).copied();
+                let step = before.map(|(last, _)| value - last);
+                let is_regular = before.is_none_or(|it| it.1.is_none() || it.1 == step);
+                if varying == 0 || value.fract() != 0.0 || !is_regular {
+                    substance.numbers += 1;
+                } else if counters.len() < MAX_ENTRIES {
+                    counters.insert((line.shape, at), (value, step));
+                }
+            }
+            if !(0..line.tokens.len()).any(is_noise) {
+                substance.lines += 1;
+            } else if noise.len() < MAX_ENTRIES {
+                noise
+                    .entry(line.shape)
+                    .or_insert_with(|| (line.number, line.masked(is_noise)));
             }
         }
-        self.by_threads = by_threads;
-        (self.shapes, self.substance) = (shapes, substance);
+        // In a line that comes only once, a counter would be at its start.
+        let single = counters
+            .values()
+            .filter(|it| it.1.is_none() && it.0.abs() > 1.0);
+        substance.numbers += single.count() as u64;
+        let optional = self
+            .optional
+            .values()
+            .map(|it| (u64::MAX, format!("{it} (the whole line)")));
+        let mut noise = Vec::from_iter(noise.into_values().chain(optional));
+        noise.sort();
+        (self.substance, self.noise) = (substance, noise.into_iter().map(|it| it.1).collect());
     }
 
-    /// Whether it is wrong for a run to add this line.
-    pub fn is_of_result(&self, line: &Line) -> bool {
-        self.is_value || self.shapes.contains(&line.shape)
+    /// The settings that leave out every line in which a run differs, if those are few.
+    pub fn settings_for(&self, got: &Content) -> Vec<Setting> {
+        let left = self.leftovers(got);
+        let lines = left.missing.iter().chain(&left.added);
+        super::distinct(lines.take(MAX_ADDED).map(|line| ignoring(&line.text)))
+    }
+
+    /// What to make of a run that has every line of the result, and these besides.
+    pub fn with_added(&self, added: Vec<Line>) -> Likeness {
+        match added.first() {
+            None => Likeness::Same,
+            Some(line) if self.is_value => self.difference(None, Some(line)),
+            _ if added.len() > MAX_ADDED => Likeness::Unknown("has very many more lines".into()),
+            _ => Likeness::Added(added.into_iter().map(|line| line.text).collect()),
+        }
     }
 
     pub fn compare(&self, got: &Content) -> Likeness {
@@ -207,11 +226,7 @@ impl Text {
         let likeness = match () {
             _ if got.hash == self.reference.hash => return Likeness::Same,
             _ if self.any_order => self.compare_in_any_order(got),
-            _ if self.by_threads.is_empty() => self.compare_in_order(got),
-            _ => match self.compare_in_order(got) {
-                Likeness::Same => self.compare_in_any_order(got),
-                other => other,
-            },
+            _ => self.compare_in_order(got),
         };
         // Where the two are cut, lines are lost or broken.
         let at_the_cut = |difference: &Difference| {
@@ -229,40 +244,27 @@ impl Text {
     }
 
     fn compare_in_order(&self, content: &Content) -> Likeness {
-        let has_a_turn = |line: &Line| !self.by_threads.contains(&line.shape);
         let (mut ours, mut theirs) = (self.open(&self.reference), self.open(content));
+        // If a line is missing in the end, the first one that had other numbers is to blame.
+        let (mut added, mut changed) = (Vec::new(), None);
         loop {
             ours.skip_common(&mut theirs);
-            let mut lines = self.counted(&mut theirs).filter(has_a_turn);
-            let Some(expected) = self.counted(&mut ours).find(has_a_turn) else {
-                return match lines.find(|line| self.is_of_result(line)) {
-                    Some(line) => self.difference(None, Some(&line)),
-                    None => Likeness::Same,
+            let (mut lines, start) = (self.counted(&mut theirs), added.len());
+            let Some(expected) = self.counted(&mut ours).next() else {
+                added.extend(lines.take(MAX_ADDED + 1));
+                return self.with_added(added);
+            };
+            loop {
+                let Some(got) = lines.next() else {
+                    return changed.unwrap_or(self.difference(Some(&expected), added.get(start)));
                 };
-            };
-            // The first line that was taken for an added one.
-            let mut added: Option<Line> = None;
-            let got = loop {
-                match lines.next() {
-                    Some(line) if line.shape == expected.shape => break Some(line),
-                    Some(line) => {
-                        if let Some(whole) =
-                            added.as_ref().and_then(|it| rejoin(&expected, it, &line))
-                        {
-                            break Some(whole);
-                        } else if self.is_of_result(&line) {
-                            break added.or(Some(line));
-                        }
-                        added.get_or_insert(line);
+                if got.shape == expected.shape {
+                    if self.disagreements(&expected, &got).next().is_none() {
+                        break;
                     }
-                    None => break added,
+                    changed.get_or_insert_with(|| self.difference(Some(&expected), Some(&got)));
                 }
-            };
-            let agrees = |got: &Line| {
-                got.shape == expected.shape && self.disagreements(&expected, got).next().is_none()
-            };
-            if !got.as_ref().is_some_and(agrees) {
-                return self.difference(Some(&expected), got.as_ref());
+                added.extend((added.len() <= MAX_ADDED).then_some(got));
             }
         }
     }
@@ -271,6 +273,7 @@ impl Text {
         const SHOWN: usize = 160;
         let first = expected
             .zip(got)
+            .filter(|(a, b)| a.shape == b.shape)
             .and_then(|(a, b)| self.disagreements(a, b).next());
         let show = |line: &Line| {
             let at = first.map_or(0, |index| line.tokens[index].start);
@@ -289,39 +292,4 @@ impl Text {
             got: got.map(show),
         })
     }
-}
-
-/// As the 3 and the 10 of "step 3/10", or the first column of a table.
-fn is_counter(line: &Line, index: usize) -> bool {
-    let is_slash = |at: usize| {
-        line.tokens
-            .get(at)
-            .is_some_and(|t| line.text[t.start..].starts_with('/'))
-    };
-    matches!(line.tokens[index].kind, Kind::Number { unit: 0.0, .. })
-        && (index == 0
-            || is_slash(index - 1)
-            || is_slash(index + 1)
-            || COUNTERS.contains(&&*line.word_before(index)))
-}
-
-/// The expected line, if a warning has broken it: "Loading... WARNING" and then "done".
-fn rejoin(expected: &Line, start: &Line, end: &Line) -> Option<Line> {
-    let length = expected.tokens.len().checked_sub(end.tokens.len())?;
-    let cut = start.tokens.get(length)?.start;
-    let moved = end.tokens.iter().map(|token| super::line::Token {
-        start: token.start + cut,
-        ..*token
-    });
-    let tokens = start.tokens[..length]
-        .iter()
-        .copied()
-        .chain(moved)
-        .collect();
-    let whole = Line::new(
-        start.number,
-        format!("{}{}", &start.text[..cut], end.text),
-        tokens,
-    );
-    (whole.shape == expected.shape).then_some(whole)
 }

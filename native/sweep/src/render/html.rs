@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use cufaultinj_stack::Frame;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{difference_lines, shown_frames, tags};
+use super::{difference_lines, endings, facts, shown_frames, tags};
 use crate::report::{Report, Run};
+use crate::stack::Stack;
 use crate::text::counted;
 use crate::verdict::{Outcome, Verdict};
 
@@ -66,7 +66,8 @@ fn summary(report: &Report) -> Markup {
                 }
                 p .quiet { (report.how_compared()) }
             }
-            @for note in &report.notes { p .quiet { (note) } }
+            @for ending in endings(report) { p .quiet { "Reported: " (ending) "." } }
+            @for note in &report.notes { p .quiet.note { (note) } }
             @if !report.tests.is_empty() {
                 details .quiet {
                     summary { (counted(report.tests.len(), "test")) }
@@ -108,7 +109,7 @@ fn causes(report: &Report) -> Markup {
     }
 }
 
-fn stack(frames: &[Frame]) -> Markup {
+fn stack(frames: &Stack) -> Markup {
     html! {
         ol .stack {
             @for (frame, is_own) in shown_frames(frames) {
@@ -202,6 +203,7 @@ fn entry(index: usize, run: &Run, open: bool) -> Markup {
                     dt { "Difference" }
                     dd { pre .difference { (lines.join("\n")) } }
                 }
+                @for (label, text) in facts(run) { dt { (label) } dd { pre { (text) } } }
                 @for leak in &run.leaks {
                     dt { "Leaked" }
                     dd { (leak.title()) @if !leak.stack.is_empty() { (stack(&leak.stack)) } }

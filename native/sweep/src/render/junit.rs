@@ -1,27 +1,39 @@
 //! JUnit XML. maud escapes what XML needs escaped, and a report holds no control characters.
 
+use std::collections::{BTreeSet, HashMap};
+
 use maud::{PreEscaped, html};
 
 use super::terminal::details;
 use crate::report::{Report, Run};
 use crate::verdict::{Outcome, Verdict};
-use crate::{baseline, site};
 
 fn is_skipped(run: &Run) -> bool {
     run.known || matches!(run.verdict, Verdict::Unreached | Verdict::Unchecked)
 }
 
-/// Names without lines or addresses, so that a test's history outlasts a rebuild.
+/// Names without lines or addresses, so that a test's history outlasts a rebuild. Places of one name
+/// are numbered in the order of their source, which threads do not change.
 fn names(runs: &[Run]) -> impl Iterator<Item = String> {
-    let numbered = baseline::number_alike(runs, |target| {
-        let own = target.stack.get(site::own_index(&target.stack));
-        let function = own.filter(|frame| frame.function.is_some());
-        let function = function.map_or("code without names".into(), |frame| frame.short_name());
-        format!("{} in {function}", target.call)
-    });
-    (numbered.into_iter().zip(runs)).map(|((name, number, _), run)| match number {
-        1 => format!("{name}{}", run.target.depth()),
-        _ => format!("{name} #{number}{}", run.target.depth()),
+    let identify = |Run { target, .. }: &Run| {
+        let own = target.stack.own().filter(|it| it.function.is_some());
+        let function = own.map_or("code without names".into(), |frame| frame.short_name());
+        let order = Vec::from_iter(target.stack.iter().map(|it| (it.line, it.offset)));
+        (
+            format!("{} in {function}", target.call),
+            (order, target.place.clone()),
+        )
+    };
+    let mut alike = HashMap::<_, BTreeSet<_>>::new();
+    for (name, place) in runs.iter().map(identify) {
+        alike.entry(name).or_default().insert(place);
+    }
+    runs.iter().map(move |run| {
+        let ((name, place), depth) = (identify(run), run.target.depth());
+        match alike[&name].range(..=place).count() {
+            1 => format!("{name}{depth}"),
+            number => format!("{name} #{number}{depth}"),
+        }
     })
 }
 

@@ -1,10 +1,10 @@
 //! The report as text.
 
 use console::{Style, style};
-use cufaultinj_stack::{Frame, Language};
 
-use super::{difference_lines, shown_frames, tags};
+use super::{difference_lines, endings, facts, shown_frames, tags};
 use crate::report::{Report, Run};
+use crate::stack::{Stack, is_native};
 use crate::text::{counted, last_lines};
 use crate::verdict::Verdict;
 
@@ -24,11 +24,11 @@ fn colour(verdict: Verdict) -> Style {
 }
 
 /// At most `most` frames. Where libraries lie between the call and the program, the room is shared
-/// by their nearest native frames, their nearest in Java or Python, and the program's.
-fn stack(lines: &mut Vec<String>, stack: &[Frame], most: usize) {
+/// by their nearest native frames, their nearest in another language, and the program's.
+fn stack(lines: &mut Vec<String>, stack: &Stack, most: usize) {
     let frames = shown_frames(stack);
     let own = frames.iter().position(|(_, is_own)| *is_own).unwrap_or(0);
-    let managed = (frames.iter()).position(|(it, _)| it.language != Language::Native);
+    let managed = (frames.iter()).position(|(it, _)| !is_native(it));
     let (library, share) = (managed.unwrap_or(0)..own, most / 4);
     let is_wanted = |at: &usize| {
         own + 2 <= most
@@ -41,7 +41,9 @@ fn stack(lines: &mut Vec<String>, stack: &[Frame], most: usize) {
         lines.extend((at != next).then(|| "    ...".into()));
         let (frame, _) = frames[at];
         lines.push(match &frame.function {
-            Some(name) if name.len() > LONG_NAME || name.starts_with("__pyx_") => {
+            Some(name)
+                if name.len() > LONG_NAME || name.starts_with(crate::known::GENERATED_NAMES) =>
+            {
                 format!("    {} at {}", frame.short_name(), frame.location())
             }
             _ => format!("    {frame}"),
@@ -72,13 +74,14 @@ pub(super) fn details(run: &Run, frames: usize, output_lines: usize) -> String {
     if let Some([at, expected, got]) = run.difference.as_ref().and_then(difference_lines) {
         lines.push(format!("  difference in {at}:\n    {expected}\n    {got}"));
     }
+    lines.extend(facts(run).map(|(label, text)| format!("  {label}: {text}")));
     for leak in run.leaks.iter().take(frames / 4) {
         lines.push(format!("  leaked: {}", leak.title()));
         stack(&mut lines, &leak.stack, frames);
     }
     lines.push("  stack:".into());
     stack(&mut lines, &target.stack, frames);
-    if !run.output.is_empty() {
+    if !run.output.is_empty() && output_lines > 0 {
         lines.push("  end of output:".into());
         let output = last_lines(&run.output, output_lines).lines();
         lines.extend(output.map(|line| format!("    | {line}")));
@@ -120,6 +123,15 @@ pub fn render(report: &Report) -> String {
             .map(headline)
             .collect()
     };
+    let is_open = |run: &&Run| run.verdict == Verdict::Unchecked && !run.known;
+    let mut shown = std::collections::HashSet::new();
+    let unchecked = report.runs.iter().filter(is_open);
+    for run in unchecked
+        .filter(|it| shown.insert(format!("{:?}", it.options)))
+        .take(LISTED)
+    {
+        lines.extend([headline(run), details(run, FRAMES, 0), String::new()]);
+    }
     list(&mut lines, "In the baseline:", those(|run| run.known));
     list(
         &mut lines,
@@ -148,6 +160,7 @@ pub fn brief(report: &Report) -> String {
         let (_, first) = runs[0];
         lines.push(headline(first));
         lines.extend(first.cause.iter().map(|it| format!("  cause: {it}")));
+        lines.extend(facts(first).map(|(label, text)| format!("  {label}: {text}")));
         let mut tests = Vec::from_iter(runs.iter().filter_map(|(_, run)| run.test.clone()));
         tests.dedup();
         let (runs, among) = (counted(runs.len(), "run"), counted(tests.len(), "test"));
@@ -163,6 +176,9 @@ fn totals<'a>(lines: &mut Vec<String>, report: &Report, doubts: impl Iterator<It
     for verdict in Verdict::ALL.into_iter().filter(|&v| report.count(v) > 0) {
         let (count, name) = (report.count(verdict), colour(verdict).apply_to(verdict));
         lines.push(format!("{count:>6}  {name:<9}  {}", verdict.meaning()));
+        if verdict == Verdict::Reported {
+            lines.extend(endings(report).iter().map(|it| format!("{:19}{it}", "")));
+        }
     }
     lines.extend((!report.runs.is_empty()).then(|| report.how_compared()));
     lines.extend(report.notes.iter().cloned());

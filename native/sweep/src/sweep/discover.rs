@@ -6,13 +6,15 @@ use std::io;
 use super::queue::Task;
 use super::{Host, Sweep};
 use crate::evidence::{EXECUTOR_START, Evidence};
-use crate::judge::Judge;
+use crate::judge::{self, Judge};
 use crate::plan::Aim;
+use crate::render::words;
 use crate::report::{Report, VERSION};
 use crate::row::{Again, Row};
 use crate::text::counted;
+use crate::thrown::Injected;
 
-const MAX_RUNS: u64 = 100_000;
+const MAX_RUNS: usize = 100_000;
 
 impl Sweep {
     pub(super) fn discover(&mut self, run: Evidence) -> io::Result<()> {
@@ -34,13 +36,19 @@ impl Sweep {
         }
         let earlier = std::mem::take(&mut self.first_runs);
         self.judge = Judge::new(&run, &self.options.tolerance, self.in_test());
-        for (index, other) in earlier.iter().enumerate() {
-            self.judge.learn(other)?;
-            // What a test keeps as it warms up, it may still leak later.
-            if !self.in_test() || index > 1 {
-                self.judge.learn_objects(other);
-            }
+        for other in &earlier {
+            self.judge.learn_ending(other);
+            self.judge.learn_noise(other)?;
         }
+        // What a test keeps as it warms up, it may still leak later.
+        let warm = earlier
+            .iter()
+            .skip(2 * usize::from(self.in_test()))
+            .chain([&run]);
+        for process in warm.flat_map(|it| &it.processes) {
+            self.judge.holdings.learn(&process.observed);
+        }
+        self.clean_seconds = run.seconds;
         let slowest = earlier
             .iter()
             .chain([&run])
@@ -63,18 +71,14 @@ impl Sweep {
         Ok(())
     }
 
-    fn runs_at(&self, place: usize) -> u64 {
-        if self.options.every_call && self.only.is_none() {
-            self.plan.places[place].calls
-        } else {
-            1
-        }
+    fn calls_to_fail(&self, place: usize) -> impl Iterator<Item = u64> + use<> {
+        let calls = self.plan.places[place].calls_to_fail(self.options.every_call);
+        calls.take(if self.only.is_some() { 1 } else { usize::MAX })
     }
 
     fn why_not_to_sweep(&self, warm: &Evidence) -> Option<String> {
-        let runs: u64 = (0..self.plan.places.len())
-            .map(|place| self.runs_at(place))
-            .sum();
+        let places = 0..self.plan.places.len();
+        let runs: usize = places.map(|it| self.calls_to_fail(it).count()).sum();
         if let Some((name, growth)) = warm.grown().next() {
             Some(format!(
                 "the gauge {name:?} grows by {growth} in a run without any fault"
@@ -89,13 +93,7 @@ impl Sweep {
                  the code in which a sweep found it"
             ))
         } else if runs == 0 {
-            let calls = self
-                .options
-                .template
-                .rule()
-                .call
-                .iter()
-                .map(|call| call.as_str());
+            let calls = self.options.template.rule().call.iter();
             let cold = match self.plan.cold.len() {
                 0 => String::new(),
                 n => format!(
@@ -105,7 +103,7 @@ impl Sweep {
             };
             Some(format!(
                 "nothing was injected: a warm run makes no call to {} that the fault and its filters fit{cold}",
-                Vec::from_iter(calls).join(", ")
+                Vec::from_iter(calls.map(|call| call.as_str())).join(", ")
             ))
         } else {
             None
@@ -117,19 +115,8 @@ impl Sweep {
         let stays = |(name, mark): &(&String, &u64)| cold.inputs.get(*name) == Some(mark);
         let inputs: Vec<_> = warm.inputs.iter().filter(stays).collect();
         let it = &self.options;
-        let ignored: Vec<_> = it
-            .tolerance
-            .ignore
-            .iter()
-            .map(regex::Regex::as_str)
-            .collect();
-        let options = (
-            it.template.rule(),
-            it.every_call,
-            it.tolerance.rtol,
-            ignored,
-            &it.settings,
-        );
+        let tolerance = format!("{:?}", (&it.tolerance, &it.expect));
+        let options = (it.template.rule(), it.every_call, tolerance, &it.settings);
         let all = serde_json::json!([it.command, options, inputs]).to_string();
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(all.as_bytes()))
     }
@@ -144,7 +131,7 @@ impl Sweep {
 
     fn plan_rows(&mut self) {
         for place in 0..self.plan.places.len() {
-            for nth in 1..=self.runs_at(place) {
+            for nth in self.calls_to_fail(place) {
                 let splits = self.plan.splits(place);
                 let (nth, burst, split) = match &self.only {
                     Some(only) => (only.nth, only.burst, only.split && splits),
@@ -264,8 +251,11 @@ impl Sweep {
 
 /// How a run without faults has failed, if it has.
 pub(super) fn failure(run: &Evidence) -> Option<String> {
+    let ended = judge::ending(run, Injected(None), true);
     match &run.check {
-        _ if !run.finished() => Some(format!("it {}", run.how_it_ended())),
+        _ if !run.finished() || ended.exception_text.is_some() => {
+            Some(format!("it {}", words::how_it_ended(&ended)))
+        }
         Some(Err(how)) => Some(format!("status 0, but the check {how}")),
         _ => None,
     }

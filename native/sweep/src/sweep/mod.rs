@@ -1,6 +1,7 @@
 //! A sweep from its first clean run to its report.
 
 mod discover;
+mod noise;
 mod pools;
 mod queue;
 mod record;
@@ -8,21 +9,23 @@ mod summary;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Instant;
 
 use cufaultinj_core::observe::Observe;
 use cufaultinj_stack::Symbols;
 use serde_json::Value;
 
-use crate::compare::Tolerance;
+use crate::attempt::Attempt;
+use crate::compare::{Setting, Tolerance};
 use crate::evidence::{Evidence, Trial};
-use crate::judge::{Attempt, Judge};
+use crate::judge::Judge;
 use crate::only::Only;
 use crate::plan::{Aim, Plan, Template};
 use crate::report::{Report, Run};
 use crate::row::Row;
 use crate::verdict::Verdict;
-use queue::{Queue, Task};
+use queue::{Queue, Task, Test};
 
 /// Where the runs are made.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +37,12 @@ pub enum Host {
 }
 
 pub type Reproduce = Box<dyn Fn(&Value) -> String + Send>;
+pub type Rerun = Box<dyn Fn(&[Setting]) -> String + Send>;
 
 pub struct Options {
     pub template: Template,
     pub host: Host,
-    /// One run for each call, and not only for the first from each place.
+    /// One run for each call, and not only for the first and the last from each place.
     pub every_call: bool,
     /// In seconds. Default: by how long clean runs take.
     pub timeout: Option<f64>,
@@ -46,7 +50,7 @@ pub struct Options {
     pub tolerance: Tolerance,
     /// The verdicts that pass after a single fault, if not all that are no findings.
     pub expect: Option<Vec<Verdict>>,
-    pub baseline: Option<Report>,
+    pub baseline: Option<Arc<Report>>,
     /// An interrupted sweep to go on with.
     pub earlier: Option<Report>,
     /// What is swept, and where, for the report.
@@ -56,6 +60,8 @@ pub struct Options {
     pub settings: String,
     /// What a user writes to repeat the run that has this rule.
     pub reproduce: Reproduce,
+    /// The command that makes this sweep again with more settings, where there is one.
+    pub rerun: Option<Rerun>,
     /// What to do where there is nothing to compare.
     pub how_to_check: &'static str,
 }
@@ -127,7 +133,12 @@ pub struct Sweep {
     timeout: Option<f64>,
     /// Inside a test: the attempt that waits for the clean run after it.
     unconfirmed: Option<(Aim, Attempt)>,
-    /// The title of the one before that.
+    /// The attempts whose results differ, until it is known what is noise.
+    differing: BTreeMap<Aim, Attempt>,
+    /// For a place and one of its calls, whether the control run has passed.
+    controls: BTreeMap<(usize, u64), bool>,
+    clean_seconds: f64,
+    /// The title of the latest fault that has had its clean run.
     last_fault: String,
     crowd_failed: bool,
     /// Whether a fault has been injected since the last clean run.
@@ -136,7 +147,7 @@ pub struct Sweep {
     /// The runs that have gone into trying stray handles more often.
     spare_tries: usize,
     exceptions: usize,
-    /// The bytes of wrong results that are kept to be judged again.
+    /// The bytes of results that are kept to be judged again.
     kept_bytes: u64,
     error: Option<String>,
     refusal: Option<String>,
@@ -166,6 +177,9 @@ impl Sweep {
             earlier_seconds: 0.0,
             timeout: options.timeout,
             unconfirmed: None,
+            differing: BTreeMap::new(),
+            controls: BTreeMap::new(),
+            clean_seconds: 0.0,
             last_fault: String::new(),
             crowd_failed: false,
             dirty: false,
@@ -218,9 +232,12 @@ impl Sweep {
                 Step::Wait
             };
         };
-        let aim = match task {
-            Task::Fault(aim) => Some(aim),
-            _ => None,
+        let (aim, delay) = match task {
+            Task::Fault(aim) => (Some(aim), None),
+            Task::Noise { aim, test, .. } if test == Test::Control => {
+                (Some(aim), Some(self.delay(aim)))
+            }
+            _ => (None, None),
         };
         self.dirty |= aim.is_some();
         let title = match (aim, &self.unconfirmed) {
@@ -233,7 +250,10 @@ impl Sweep {
         Step::Run(Box::new(Trial {
             id,
             title,
-            rule: aim.map(|aim| self.plan.spec(aim)),
+            rule: aim.map(|aim| {
+                delay.map_or_else(|| self.plan.spec(aim), |it| self.plan.control(aim, it))
+            }),
+            is_control: delay.is_some(),
             observe: Observe {
                 rule: (task == Task::Discover).then(|| self.options.template.rule().clone()),
                 by_stack: true,
@@ -241,7 +261,7 @@ impl Sweep {
                 ..Observe::default()
             },
             alone,
-            timeout: self.timeout,
+            timeout: self.timeout.map(|it| it + delay.unwrap_or(0.0)),
             fresh: task == Task::Restart,
             empty_caches: self.empty_caches,
         }))
@@ -261,6 +281,7 @@ impl Sweep {
                 Task::Crowd => self.record_crowd(&evidence),
                 Task::Fault(aim) => self.record_fault(aim, &evidence, crowded),
                 Task::Follow | Task::Retry | Task::Restart => self.record_follower(task, &evidence),
+                Task::Noise { aim, test, .. } => self.record_noise(aim, test, &evidence, crowded),
                 Task::Close => self.record_closing(&evidence),
             };
             if let Err(error) = recorded {
@@ -302,6 +323,10 @@ impl Sweep {
     /// Why the interrupted sweep cannot be resumed, if so. The report is then of no use.
     pub fn refusal(&self) -> Option<&str> {
         self.refusal.as_deref()
+    }
+
+    fn reason(&self, attempt: &Attempt) -> String {
+        crate::render::words::reason(attempt, self.in_test(), self.judge.comparison())
     }
 
     fn say(&mut self, note: String) {

@@ -7,7 +7,6 @@ use cufaultinj_core::catalogue::pools;
 use super::Sweep;
 use crate::evidence::Evidence;
 use crate::report::Run;
-use crate::site;
 use crate::text::counted;
 use crate::verdict::Verdict;
 
@@ -39,7 +38,7 @@ impl Sweep {
     }
 }
 
-/// One note for each line at which the RAPIDS Accelerator's plain retry has failed the job.
+/// One note for each line at which a request for a plain retry has failed the job.
 pub(super) fn outside_retry_blocks(runs: &[Run]) -> Vec<String> {
     let mut lines = BTreeMap::<_, usize>::new();
     for Run {
@@ -48,7 +47,7 @@ pub(super) fn outside_retry_blocks(runs: &[Run]) -> Vec<String> {
     {
         if *verdict == Verdict::Reported && target.is_retry() && target.nth == 1 {
             *lines
-                .entry(site::describe(&target.stack, &target.place))
+                .entry(target.stack.describe(&target.place))
                 .or_default() += 1;
         }
     }

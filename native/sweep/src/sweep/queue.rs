@@ -11,6 +11,12 @@ pub enum Task {
     /// A clean run beside others, to see whether that many fit.
     Crowd,
     Fault(Aim),
+    /// A run that shows what is noise in the results of this fault.
+    Noise {
+        aim: Aim,
+        test: Test,
+        alone: bool,
+    },
     /// Inside a test: the clean run after a fault, another that tries again or warms an
     /// executor, and the first in a new process.
     Follow,
@@ -18,6 +24,12 @@ pub enum Task {
     Restart,
     /// The last clean run.
     Close,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Test {
+    Fresh,
+    Control,
 }
 
 #[derive(Default)]
@@ -64,8 +76,13 @@ impl Queue {
     /// The next task with its id and whether it runs alone, if one can start with at most `most`
     /// under way.
     pub fn take(&mut self, most: usize) -> Option<(u64, Task, bool)> {
-        let side_by_side =
-            |task: &Task| self.jobs > 1 && matches!(task, Task::Crowd | Task::Fault(_));
+        let side_by_side = |task: &Task| {
+            self.jobs > 1
+                && matches!(
+                    task,
+                    Task::Crowd | Task::Fault(_) | Task::Noise { alone: false, .. }
+                )
+        };
         let fits_beside = |next: &Task, (task, crowded): &(Task, bool)| {
             *crowded && side_by_side(next) && (*task == Task::Crowd) == (*next == Task::Crowd)
         };

@@ -4,23 +4,18 @@ use std::io;
 
 use cufaultinj_core::catalogue::Group;
 
-use super::discover::failure;
 use super::queue::Task;
 use super::{Host, Progress, Sweep};
+use crate::attempt::Attempt;
 use crate::evidence::{Evidence, Process};
-use crate::judge::Attempt;
 use crate::plan::Aim;
 use crate::row::Again;
 use crate::text::counted;
 use crate::verdict::Verdict;
 
-/// Of wrong results, on disk.
-const MAX_KEPT_BYTES: u64 = 1 << 30;
-/// A wrong result that comes only now and then may be one that varies by itself, seldom.
-const MAX_CLOSING_RUNS: usize = 6;
 /// A program that goes on without the handle that it asked for may use whatever was in its place,
-/// and then crashes only now and then: cuBLASLt in as few as one run of five. Each such place gets
-/// the least number of tries, and the most while the sweep has runs to spare.
+/// and then crashes only now and then. Each such place gets the least number of tries, and the
+/// most while the sweep has runs to spare.
 const TRIES_AFTER_CREATE: (usize, usize) = (4, 20);
 
 /// Whether the process that runs the body can make no more runs. On a cluster an `exception` ends
@@ -36,21 +31,19 @@ impl Sweep {
         run: &Evidence,
         crowded: bool,
     ) -> io::Result<()> {
-        let fault = self.plan.spec(aim).fault;
-        let mut attempt = self
-            .judge
-            .attempt(run, Some(fault), crowded, &mut self.symbols)?;
-        let parts = attempt.results.iter().flat_map(|(parts, _)| parts);
-        self.kept_bytes += parts.map(|part| part.content.bytes).sum::<u64>();
-        attempt
-            .results
-            .take_if(|_| self.kept_bytes > MAX_KEPT_BYTES);
+        let rule = self.plan.spec(aim);
+        let attempt = (self.judge).attempt(run, Some(&rule), crowded, &mut self.symbols)?;
         self.exceptions += usize::from(attempt.exception);
 
-        self.add_row(aim).on_spark |= run.on_spark;
-        let is_dead = is_dead(run, attempt.exception || fault.exception_code().is_some());
+        self.add_row(aim).in_tasks |= run.in_tasks;
+        let is_dead = is_dead(
+            run,
+            attempt.exception || rule.fault.exception_code().is_some(),
+        );
         let was_clean = attempt.verdict == Verdict::Unreached && run.finished();
-        if !self.in_test() || was_clean {
+        if attempt.results.is_some() {
+            self.examine(aim, attempt)?;
+        } else if !self.in_test() || was_clean {
             self.add_attempt(aim, attempt);
         } else if is_dead {
             self.add_attempt(aim, attempt);
@@ -69,19 +62,13 @@ impl Sweep {
         Ok(())
     }
 
-    fn add_attempt(&mut self, aim: Aim, attempt: Attempt) {
+    pub(super) fn add_attempt(&mut self, aim: Aim, attempt: Attempt) {
         let row = self.add_row(aim);
         let repeat = !row.attempts.is_empty();
         row.attempts.push(attempt);
         self.done += usize::from(!repeat);
         self.allow_for_stray_handle(aim);
-        match self.rows[&aim].again() {
-            _ if self.stopped.is_some() => {}
-            Again::Yes => self.queue.first(Task::Fault(aim)),
-            Again::Alone => self.queue.alone(Task::Fault(aim)),
-            Again::No => {}
-        }
-        self.deepen(aim);
+        self.follow_up(aim);
         let (done, planned) = (self.done, self.rows.len());
         let run = self.conclude(aim).map(Box::new);
         self.progress.extend(run.map(|run| Progress::Ran {
@@ -90,6 +77,17 @@ impl Sweep {
             done,
             planned,
         }));
+    }
+
+    /// Asks for the repeat or the deeper run that a row's verdict calls for.
+    pub(super) fn follow_up(&mut self, aim: Aim) {
+        match self.rows[&aim].again() {
+            _ if self.stopped.is_some() => {}
+            Again::Yes => self.queue.first(Task::Fault(aim)),
+            Again::Alone => self.queue.alone(Task::Fault(aim)),
+            Again::No => {}
+        }
+        self.deepen(aim);
     }
 
     fn allow_for_stray_handle(&mut self, aim: Aim) {
@@ -125,19 +123,19 @@ impl Sweep {
     /// Inside a test: a clean run, which shows whether the process is still fit for the next fault.
     pub(super) fn record_follower(&mut self, task: Task, run: &Evidence) -> io::Result<()> {
         let clean = self.judge.attempt(run, None, false, &mut self.symbols)?;
-        let is_fit = clean.verdict.is_absorbed();
+        let (is_fit, reason) = (clean.verdict.is_absorbed(), self.reason(&clean));
         let after = match self.unconfirmed.take() {
             Some((aim, mut attempt)) => {
                 if !is_fit && !attempt.verdict.is_finding() && attempt.verdict != Verdict::Unreached
                 {
                     attempt.verdict = Verdict::Damaged;
-                    attempt.reason =
-                        format!("{}; then, with no fault, {}", attempt.reason, clean.reason);
-                    (attempt.difference, attempt.output) = (clean.difference, clean.output);
+                    (attempt.difference, attempt.output) =
+                        (clean.difference.clone(), clean.output.clone());
+                    attempt.spoiled = Some(Box::new(clean.clone()));
                 }
-                // A cache may hold a fallback's objects until their successors come. Spark spills
-                // what has leaked, too.
-                (attempt.leaks).retain(|leak| run.on_spark || !run.gives_back(leak));
+                // A cache may hold a fallback's objects until their successors come. Tasks may
+                // spill what has leaked, too.
+                (attempt.leaks).retain(|leak| run.in_tasks || !run.gives_back(leak));
                 self.exceptions += usize::from(clean.exception);
                 self.add_attempt(aim, attempt);
                 self.last_fault = self.plan.title(aim);
@@ -152,10 +150,7 @@ impl Sweep {
             _ if is_fit => {}
             Task::Restart => {
                 let output = crate::text::last_lines(&run.output, 20);
-                let why = format!(
-                    "with no fault, in a new process, {}\n{output}",
-                    clean.reason
-                );
+                let why = format!("with no fault, in a new process, {reason}\n{output}");
                 self.stop(why.trim_end().to_owned());
             }
             // What is left behind may spoil only one run.
@@ -173,43 +168,5 @@ impl Sweep {
                 "{when} this process is unfit for more runs. Isolate the sweep to go on in a new one"
             )),
         }
-    }
-
-    pub(super) fn record_closing(&mut self, run: &Evidence) -> io::Result<()> {
-        self.dirty = false;
-        self.closing_runs += 1;
-        if let Some(how) = failure(run) {
-            self.doubt(format!(
-                "the last run failed with no fault ({how}). An earlier one has left something \
-                 behind, such as a lock file; remove that at the start of each run"
-            ));
-            return Ok(());
-        }
-        // What agreed twice may have done so by chance, as a clock does within one second.
-        self.judge.learn(run)?;
-        let mut cleared = Vec::new();
-        for (aim, row) in &mut self.rows {
-            let before = row.verdict();
-            for attempt in &mut row.attempts {
-                self.judge.judge_again(attempt)?;
-            }
-            cleared.extend((row.verdict() != before).then_some(*aim));
-        }
-        if !cleared.is_empty() {
-            let runs = counted(cleared.len(), "run");
-            self.say(format!(
-                "a later run without faults has other results too; judging {runs} again"
-            ));
-        }
-        for aim in cleared {
-            if self.rows[&aim].again() != Again::No && self.stopped.is_none() {
-                self.queue.alone(Task::Fault(aim));
-            }
-            self.deepen(aim);
-        }
-        let mut rows = self.rows.values();
-        self.dirty = self.closing_runs < MAX_CLOSING_RUNS
-            && rows.any(|row| row.verdict() == Some(Verdict::Wrong) && row.is_flaky());
-        Ok(())
     }
 }

@@ -3,12 +3,14 @@
 use cufaultinj_core::catalogue::Library;
 
 use super::Sweep;
+use crate::cause;
+use crate::compare::{Doubt, Setting};
 use crate::ending::Ending;
 use crate::plan::Aim;
+use crate::render::words;
 use crate::report::{Report, Run, TOOL, VERSION};
 use crate::text::{counted, printable};
 use crate::verdict::Verdict;
-use crate::{baseline, cause, site};
 
 const MAX_HELD_NOTES: usize = 10;
 
@@ -16,14 +18,66 @@ impl Sweep {
     pub(super) fn conclude(&self, aim: Aim) -> Option<Run> {
         let row = &self.rows[&aim];
         row.verdict()?;
-        let mut run = row.conclude(self.plan.target(aim, &*self.options.reproduce))?;
+        let target = self.plan.target(aim, &*self.options.reproduce);
+        let mut run = row.conclude(target, |it| self.reason(it))?;
         // Nothing can absorb every burst or make every split, so those are not held to this.
         let judged = matches!(run.verdict, Verdict::Reported | Verdict::Recovered)
             && aim.burst == 1
             && !run.target.is_split();
         run.unexpected |=
             judged && (self.options.expect.as_ref()).is_some_and(|it| !it.contains(&run.verdict));
+        let longer = (4.0 * self.timeout.unwrap_or_default()).ceil();
+        run.advice = match (run.verdict, &self.options.rerun) {
+            (Verdict::Hung, None) => {
+                Some(format!("if it is only slow, give a timeout of {longer} s"))
+            }
+            (Verdict::Hung, Some(rerun)) => Some(format!(
+                "if it is only slow: {}",
+                rerun(&[Setting::Timeout(longer)])
+            )),
+            (Verdict::Wrong, Some(rerun))
+                if !run.options.is_empty() && !run.options.contains(&Setting::TrustStatus) =>
+            {
+                Some(format!(
+                    "if what differs is no result: {}",
+                    rerun(&run.options)
+                ))
+            }
+            _ => None,
+        };
         Some(run)
+    }
+
+    /// Says why runs are `unchecked`, and gives the report the command that settles them all.
+    fn unchecked(&self, report: &mut Report) -> Option<String> {
+        let is_open = |run: &&Run| run.verdict == Verdict::Unchecked && !run.known;
+        let runs = Vec::from_iter(report.runs.iter().filter(is_open));
+        let mut text = format!(
+            "{} could not be checked; {}.",
+            counted(runs.len(), "run"),
+            runs.first()?.reason
+        );
+        let deciding = self.rows.values().filter_map(|row| row.deciding());
+        let doubts = Vec::from_iter(deciding.flat_map(|it| &it.doubts));
+        if doubts
+            .iter()
+            .any(|it| matches!(it, Doubt::Blind(_) | Doubt::Unknown(..)))
+        {
+            text += &format!(" {}.", self.options.how_to_check);
+        }
+        if doubts.iter().any(|it| matches!(it, Doubt::Binary(_))) {
+            text += " If that file is a result that must not change, name it with --output.";
+        }
+        let mut settings = Vec::new();
+        for setting in runs.iter().flat_map(|run| &run.options) {
+            settings.extend((!settings.contains(setting)).then(|| setting.clone()));
+        }
+        report.settle = self.options.rerun.as_ref().map(|rerun| rerun(&settings));
+        let settle = report.settle.iter();
+        text.extend(
+            settle.map(|it| format!("\nIf the program is right, this settles them all:\n    {it}")),
+        );
+        Some(text)
     }
 
     /// Until [`step`](Self::step) has said that it is done, the sweep counts as cut short.
@@ -33,9 +87,9 @@ impl Sweep {
             .keys()
             .filter_map(|&aim| self.conclude(aim))
             .collect();
-        cause::assign(&mut runs);
+        words::assign_causes(&mut runs);
         if let Some(baseline) = &self.options.baseline {
-            baseline::mark_known(&mut runs, baseline);
+            cause::mark_known(&mut runs, &baseline.runs);
         }
         let mut left: Vec<_> = self
             .rows
@@ -55,13 +109,7 @@ impl Sweep {
             complete: self.queue.is_idle() && self.stopped.is_none() && self.error.is_none(),
             error: self.error.as_deref().map(printable),
             comparison: self.judge.comparison(),
-            results: Vec::from_iter(
-                self.judge
-                    .expectation
-                    .names()
-                    .iter()
-                    .map(|it| printable(it)),
-            ),
+            results: self.judge.expectation.names(),
             places: self.plan.places.len(),
             calls: self.plan.calls(),
             planned: self.rows.len(),
@@ -71,22 +119,19 @@ impl Sweep {
             untried: left.chain(self.plan.cold.iter().cloned()).collect(),
             ..Report::default()
         };
-        report.doubts = self
-            .doubts(&report)
-            .iter()
-            .map(|it| printable(it))
-            .collect();
+        let unchecked = self.unchecked(&mut report);
+        let doubts = self.doubts(&report, unchecked);
+        report.doubts = doubts.iter().map(|it| printable(it)).collect();
         let notes = [
             self.notes(),
             super::pools::outside_retry_blocks(&report.runs),
-        ]
-        .concat();
-        report.notes = notes.iter().map(|it| printable(it)).collect();
+        ];
+        report.notes = notes.iter().flatten().map(|it| printable(it)).collect();
         report.conclude();
         report
     }
 
-    fn doubts(&self, report: &Report) -> Vec<String> {
+    fn doubts(&self, report: &Report, unchecked: Option<String>) -> Vec<String> {
         if let Some(error) = &self.error {
             return self.doubts.iter().chain([error]).cloned().collect();
         }
@@ -114,7 +159,11 @@ impl Sweep {
                 first.reason
             ));
         }
-        let single = |run: &&Run| run.target.burst == 1;
+        // How often a loop turns may vary, so a place counts as reached if its first call is.
+        let single = |run: &&Run| {
+            run.target.burst == 1
+                && (run.target.nth == 1 || self.options.every_call || self.only.is_some())
+        };
         let (unreached, all) = (
             with(Verdict::Unreached).filter(single).count(),
             report.runs.iter().filter(single).count(),
@@ -126,16 +175,12 @@ impl Sweep {
                 counted(all, "place")
             ));
         }
-        if let Some(first) = with(Verdict::Unchecked).next() {
-            let why = first
-                .reason
-                .split_once(", but ")
-                .map_or(&*first.reason, |(_, why)| why);
-            let runs = counted(with(Verdict::Unchecked).count(), "run");
-            doubts.push(format!(
-                "{runs} could not be checked; {why}. {}",
-                self.options.how_to_check
-            ));
+        doubts.extend(unchecked);
+        let mut places = self.plan.places.iter();
+        if !self.options.every_call && self.only.is_none() && places.any(|it| it.hides_too_many()) {
+            let why = "one place has too many calls to fail them all, and its callers' frames cannot \
+                be read, so it may stand for many lines. Give a shorter run, or ask for every call";
+            doubts.push(why.into());
         }
         doubts.extend(self.judge.cut_short.iter().map(|process| {
             format!(
@@ -162,24 +207,8 @@ impl Sweep {
                 )
             }));
         }
-        let varying = self.judge.expectation.varying_numbers();
-        if varying > 0 {
-            let numbers = counted(varying, "number");
-            notes.push(format!(
-                "Left out of the result, as varying between clean runs: {numbers}."
-            ));
-        }
-        let mut places = self.plan.places.iter();
-        if !self.options.every_call
-            && places.any(|it| it.calls > 1 && site::hides_python(&it.stack))
-        {
-            notes.push(
-                "This Python's frames cannot be read, so lines that reach CUDA through the same \
-                 native code are one place, and only its first call is failed. Use CPython 3.10 \
-                 to 3.14 with the GIL, or --every-call."
-                    .into(),
-            );
-        }
+        let noise = self.judge.expectation.noise().join("\n    ");
+        notes.extend((!noise.is_empty()).then(|| format!("Left out as noise:\n    {noise}")));
         let held = (self.rows.iter()).filter_map(|(aim, row)| Some((aim, row.held_once()?)));
         notes.extend(held.take(MAX_HELD_NOTES).map(|(aim, leak)| {
             format!(

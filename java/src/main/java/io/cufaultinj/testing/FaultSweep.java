@@ -95,6 +95,7 @@ public final class FaultSweep {
   /**
    * Makes the runs in a child JVM, and goes on in a new one after a crash, a hang, an exit or a dead context. The
    * child runs this test again, with its class's set-up, as far as this sweep. Outside a test it runs {@code main}.
+   * A sweep that can hang the GPU, such as one of launches, is always isolated.
    */
   public FaultSweep isolated() {
     return isolated(ChildJvm.create());
@@ -115,7 +116,7 @@ public final class FaultSweep {
     return set("baseline", report, "");
   }
 
-  /** Fails each call, and not only the first from each place. */
+  /** Fails each call, and not only the first and the last from each place. */
   public FaultSweep everyCall() {
     return set("everyCall", true, "");
   }

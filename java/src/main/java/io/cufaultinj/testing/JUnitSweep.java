@@ -4,6 +4,7 @@ import io.cufaultinj.FaultRule;
 import java.lang.annotation.Annotation;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -100,7 +101,8 @@ final class JUnitSweep implements ExecutionCondition {
     }
     FaultSweep sweep = hasCalls ? FaultSweep.of(FaultRule.on(asked.value()))
         : asked.rule().isEmpty() ? FaultSweep.create() : FaultSweep.of(FaultRule.fromJson(asked.rule()));
-    sweep = sweep.allow(asked.allow()).expect(asked.expect());
+    boolean hasList = !Arrays.equals(asked.allow(), new Class<?>[] {Throwable.class});
+    sweep = (hasList ? sweep.allow(asked.allow()) : sweep).expect(asked.expect());
     sweep = asked.isolated() ? sweep.isolated() : sweep;
     sweep = asked.everyCall() ? sweep.everyCall() : sweep;
     sweep = asked.baseline().isEmpty() ? sweep : sweep.baseline(asked.baseline());

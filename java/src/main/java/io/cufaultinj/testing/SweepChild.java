@@ -119,7 +119,7 @@ final class SweepChild {
   /** In a child: prints why its test has failed, for the parent to quote. */
   static void show(Throwable failure) {
     if (errand != null && !errand.isDone) {
-      System.err.print(Thrown.describe(failure, null).get("text"));
+      System.err.print(Thrown.text(failure));
     }
   }
 

@@ -119,8 +119,7 @@ public final class SweepKit {
       try {
         sweep.tearDown.run();
       } catch (Throwable thrown) {
-        // An assertion of the tear-down must not hide behind an exception that the fault explains.
-        failure = failure == null || !Thrown.isAssertion(failure) ? thrown : failure;
+        failure = failure == null ? thrown : new Thrown.Both(failure, thrown);
       }
       if (failure != null) {
         throw failure;
@@ -136,6 +135,9 @@ public final class SweepKit {
    * @return null if the sweep is optional, and had nothing to do
    */
   static SweepReport run(FaultSweep sweep, String before, String after, Trial trial) {
+    if (sweep.child == null && (Boolean) step("canHangGpu", "rule", sweep.settings.get("rule"))) {
+      return run(sweep.isolated(), before, after, trial);
+    }
     RunningTest test = RunningTest.current();
     StackTraceElement caller = caller();
     SweepLoop loop = new SweepLoop(sweep, trial);

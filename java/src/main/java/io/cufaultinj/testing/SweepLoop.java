@@ -6,9 +6,11 @@ import io.cufaultinj.internal.Json;
 import io.cufaultinj.internal.SparkGuard;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
@@ -80,7 +82,8 @@ final class SweepLoop {
   private void makeRun(boolean learning, Double limit, Alarm alarm, ValueArrays arrays) throws InterruptedException {
     Map<String, Object> returned = new HashMap<>();
     Map<String, Long> before = new LinkedHashMap<>();
-    Throwable thrown = null;
+    List<Throwable> raised = new ArrayList<>();
+    ThreadDeaths deaths = ThreadDeaths.watch();
     alarm.set(limit);
     try {
       sweep.gauges.forEach((name, gauge) -> before.put(name, gauge.getAsLong()));
@@ -90,8 +93,10 @@ final class SweepLoop {
         step("disarm");
       }));
     } catch (Throwable e) {
-      thrown = e;
+      raised.addAll(Thrown.all(e));
     }
+    List<Throwable> inThreads = deaths.end();
+    Throwable thrown = raised.isEmpty() ? null : raised.get(0);
     boolean isLate = alarm.clear();
     if (thrown != null && isExiting()) {
       // A shutdown hook may have stopped what the body needs, such as Spark. The run is judged by the exit.
@@ -117,7 +122,8 @@ final class SweepLoop {
         hasGrown |= after > gauge.getValue();
       }
     } catch (RuntimeException | Error e) {
-      thrown = thrown == null ? e : thrown;
+      raised.add(e);
+      thrown = raised.get(0);
     }
     // Otherwise the gauges come first, since they cannot tell Spark's cleaning from the collector's.
     if (!gaugesLag && !isLate) {
@@ -131,7 +137,10 @@ final class SweepLoop {
     }
     returned.put("gauges", gauges);
     returned.put("arrays", arrays.write());
-    returned.put("thrown", thrown == null ? null : Thrown.describe(thrown, sweep.allowed));
+    Map<String, Object> facts = new HashMap<>();
+    facts.put("raised", Thrown.describe(raised, sweep.allowed));
+    facts.put("in_threads", Thrown.describe(inThreads, sweep.allowed));
+    returned.put("thrown", facts);
     step("record", "returned", returned);
     if (hasGrown && !learning && !isLate) {
       collectGarbage(before);
