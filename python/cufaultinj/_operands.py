@@ -15,6 +15,7 @@ _FRAMEWORKS = ("_pytest.", "unittest.", "numpy.testing.", "torch.testing._compar
 _NO_OPERANDS = {"self", "msg", "reason", "err_msg", "message"}
 _LOADS = ("LOAD_FAST", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_NAME")
 _BOUNDARIES = ("JUMP", "STORE_", "POP_", "DELETE_", "RAISE_", "RETURN_", "RESUME", "FOR_ITER")
+_ASSERT_LOADS = ("LOAD_ASSERTION_ERROR", "LOAD_COMMON_CONSTANT")
 _UNKNOWN = object()
 
 
@@ -99,18 +100,19 @@ def of_raise(frames: list[FrameType], offset: int) -> tuple[list[object], str | 
 
 def _of_plain_assert(frame: FrameType, offset: int) -> list[object]:
     """Follows the loads in the last part of the condition, without running any of its code."""
-    steps = [it for it in dis.get_instructions(frame.f_code) if it.offset < offset]
-    while steps and "AssertionError" not in f"{steps[-1].opname.title()}{steps[-1].argrepr}".replace("_", ""):
-        if any(it in steps.pop().opname for it in _BOUNDARIES):
-            return []
-    # A `raise` statement names the class itself.
-    if not steps or steps.pop().opname.startswith(_LOADS):
+    parts: list[list[dis.Instruction]] = [[]]
+    for step in dis.get_instructions(frame.f_code):
+        if step.offset >= offset:
+            break
+        if any(it in step.opname for it in _BOUNDARIES):
+            parts.append([])
+        else:
+            parts[-1].append(step)
+    # After the jump on its condition, `assert` loads the class in a way of its own.
+    if len(parts) < 2 or not any(it.opname in _ASSERT_LOADS for it in parts[-1]):
         return []
-    while steps and "JUMP" not in steps.pop().opname:
-        pass
-    ends = (at + 1 for at, it in enumerate(steps) if any(part in it.opname for part in _BOUNDARIES))
     variables, values = {**frame.f_globals, **frame.f_locals}, list[Any]()
-    for step in steps[max(ends, default=0) :]:
+    for step in parts[-2]:
         if step.opname.startswith(_LOADS):
             names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
             values += [variables.get(name) for name in names]

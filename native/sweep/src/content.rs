@@ -35,6 +35,8 @@ pub enum Source {
     Found,
     /// What it has added to a file to which every clean run adds the same.
     Appended,
+    /// The same where clean runs add different bytes, as they do to a log.
+    Logged,
     /// A file that the user has named.
     Named,
     /// What a body returned, as text.
@@ -45,7 +47,12 @@ pub enum Source {
 
 impl Source {
     pub fn is_file(self) -> bool {
-        matches!(self, Source::Found | Source::Appended | Source::Named)
+        self.is_found() || self == Source::Named
+    }
+
+    /// Whether it is a file that the user has not named.
+    pub fn is_found(self) -> bool {
+        matches!(self, Source::Found | Source::Appended | Source::Logged)
     }
 }
 

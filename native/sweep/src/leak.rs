@@ -78,8 +78,8 @@ impl Holdings {
         }
     }
 
-    /// What these processes hold beyond a clean run, the largest first. The second list has the
-    /// single objects from places that clean runs never reach: each may be a cache or a leak.
+    /// What these processes hold beyond a clean run, the largest first. The second list has
+    /// objects from places that clean runs never reach, which may be a cache or a leak.
     pub fn excess<'a>(
         &self,
         processes: impl Iterator<Item = &'a Observed>,
@@ -95,7 +95,7 @@ impl Holdings {
             let most = self.most.get(&(seen.call.clone(), seen.place));
             let is_more = match most {
                 // Inside a test a repeat shows whether a place that clean runs lack is a cache.
-                None => in_test || holds_nothing,
+                None => in_test || holds_nothing || (seen.live_bytes > 0 && !is_from_pool(seen)),
                 Some((0, _)) => true,
                 // At exit, a pool has whatever an interpreter has not cared to free.
                 Some(_) if in_test || is_from_pool(seen) => false,
@@ -121,8 +121,12 @@ impl Holdings {
                 Some(it) => {
                     (it.objects, it.bytes) = (it.objects + leak.objects, it.bytes + leak.bytes)
                 }
-                None if most.is_none() && !in_test && seen.live == 1 => kept.push(leak),
-                None => leaks.push(leak),
+                None if most.is_some() || in_test || (holds_nothing && seen.live > 1) => {
+                    leaks.push(leak)
+                }
+                // A library may keep what it has made on a path of its own.
+                None if !holds_nothing && !leak.stack.is_called_by_program() => {}
+                None => kept.push(leak),
             }
         }
         leaks.sort_by_key(|leak| std::cmp::Reverse(leak.bytes));

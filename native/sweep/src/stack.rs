@@ -92,6 +92,12 @@ impl Stack {
         best.map(|(frame, _)| frame).or(self.first())
     }
 
+    /// Whether the program's own code has called CUDA, with no library in between.
+    pub(crate) fn is_called_by_program(&self) -> bool {
+        let mut owners = self.callers().map(|it| it.1);
+        owners.find(|it| *it != Owner::Plumbing) <= Some(Owner::Program)
+    }
+
     /// "load_batch (train.c:31)". Without names the nearest frame may be a static runtime's, so
     /// the `place` must tell stacks apart.
     pub fn describe(&self, place: &str) -> String {

@@ -34,7 +34,7 @@ pub struct Exception {
     pub stack: Stack,
     /// If the test lists the exceptions that may come: whether this one is among them.
     pub allowed: Option<bool>,
-    /// Its explicit cause, or the members of a group.
+    /// Its explicit cause or the members of a group, and what it has suppressed.
     pub causes: Vec<Exception>,
     /// For an assertion: the exceptions among the values that it has looked at.
     pub held: Vec<Exception>,

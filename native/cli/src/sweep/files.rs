@@ -1,10 +1,11 @@
 //! The files that a program writes. They are only ever read here.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::fs::{self, File, Metadata};
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::preload::SCRIPTS;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 use cufaultinj_sweep::Sweep;
 use cufaultinj_sweep::content::{Content, Part, Source};
 use nix::time::{ClockId, clock_gettime};
+use regex::Regex;
 use wildmatch::WildMatch;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -31,6 +33,8 @@ pub struct Files {
     ignored: Vec<WildMatch>,
     /// The files that the latest of the first runs wrote.
     found: Option<BTreeMap<PathBuf, Written>>,
+    /// The globs for the files that it has written under new names, such as `result-*.txt`.
+    renamed: BTreeSet<String>,
     scripts: BTreeMap<String, u64>,
     writes_any: bool,
     too_many: bool,
@@ -86,6 +90,31 @@ fn wait_for_the_clock(stamps: &Stamps) {
     }
 }
 
+/// Reads files one after another, with only one of them open.
+struct Joined<'a>(std::slice::Iter<'a, PathBuf>, Option<File>);
+
+impl Read for Joined<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        loop {
+            let length = self.1.as_mut().map_or(Ok(0), |file| file.read(buffer))?;
+            match (length == 0 && !buffer.is_empty())
+                .then(|| self.0.next())
+                .flatten()
+            {
+                Some(path) => self.1 = Some(File::open(path)?),
+                None => return Ok(length),
+            }
+        }
+    }
+}
+
+/// The name with a star in place of each word that has a digit, as a time or a process id has.
+fn glob_for(name: &str) -> String {
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[[:alnum:]]*\d[[:alnum:]]*").expect("the pattern is valid"));
+    WORD.replace_all(name, "*").into()
+}
+
 fn is_appended_to(path: &Path, earlier: &Written) -> bool {
     let start = || Content::keep(File::open(path)?.take(earlier.bytes));
     path.metadata().is_ok_and(|now| now.len() > earlier.bytes)
@@ -115,6 +144,7 @@ impl Files {
                 .collect(),
             ignored,
             found: None,
+            renamed: BTreeSet::new(),
             scripts: BTreeMap::new(),
             writes_any: false,
             too_many: false,
@@ -166,9 +196,10 @@ impl Files {
         stamps
     }
 
-    /// Every file for the first run, and from then on those that may be results.
+    /// Every file for the first run, and from then on those that may be results. If results get new
+    /// names, that is still every file.
     fn stamps(&mut self) -> Stamps {
-        let mut stamps = if self.found.is_none() {
+        let mut stamps = if self.found.is_none() || !self.renamed.is_empty() {
             self.scan()
         } else {
             Stamps::new()
@@ -208,6 +239,7 @@ impl Files {
         let changed: BTreeMap<_, _> = changed.collect();
         self.writes_any |= !changed.is_empty();
         let (mut parts, mut found) = (Vec::new(), BTreeMap::new());
+        let mut renamed = BTreeMap::<_, Vec<_>>::new();
         for path in changed
             .into_keys()
             .filter(|it| !is_ignored(&self.ignored, it))
@@ -221,43 +253,61 @@ impl Files {
                 continue;
             }
             let earlier = self.found.as_ref().and_then(|found| found.get(&path));
-            let is_appended_to = earlier.is_some_and(|it| match is_first {
-                true => is_appended_to(&path, it),
-                false => it.source == Source::Appended,
-            });
-            let length = before.get(&path).map_or(0, |stamp| stamp.2);
-            let (source, offset) = match (is_named, is_appended_to) {
-                (true, _) => (Source::Named, 0),
-                (false, true) => (Source::Appended, length),
-                (false, false) => (Source::Found, 0),
-            };
-            let content = read_from(&path, offset).with_context(|| name.clone())?;
-            if is_named && is_appended_to {
-                self.appended = Some(name.clone());
-            } else if is_first
-                && is_appended_to
-                && earlier.is_some_and(|it| it.added != content.hash)
+            let length = before.get(&path).map(|stamp| stamp.2);
+            if earlier.is_none() && length.is_none() && !is_named && name.contains(char::is_numeric)
             {
-                // A log is no result, and nor is the file to which our own output goes.
+                renamed
+                    .entry(glob_for(&name))
+                    .or_default()
+                    .push(path.clone());
+            }
+            if earlier.is_none() && self.found.is_some() && !is_named {
                 continue;
             }
-            if is_first {
-                let (bytes, hash) = (content.bytes, content.hash);
-                let added = if length == 0 {
-                    hash
-                } else {
-                    read_from(&path, length).map_or(0, |it| it.hash)
-                };
-                found.insert(
-                    path,
-                    Written {
-                        source,
-                        bytes,
-                        hash,
-                        added,
-                    },
-                );
-            }
+            let whole = read_from(&path, 0).with_context(|| name.clone())?;
+            let may_grow = is_first || earlier.is_some_and(|it| it.source != Source::Found);
+            let added = match length.filter(|&it| it > 0 && may_grow) {
+                Some(length) => read_from(&path, length).with_context(|| name.clone())?,
+                None => whole.clone(),
+            };
+            let has_grown = is_first && earlier.is_some_and(|it| is_appended_to(&path, it));
+            self.appended = self
+                .appended
+                .take()
+                .or((has_grown && is_named).then(|| name.clone()));
+            let sources = match earlier {
+                _ if is_named => vec![Source::Named],
+                // Only the second run shows whether the file is written anew, or grows.
+                None => vec![Source::Found, Source::Logged],
+                Some(it) if !is_first => vec![it.source],
+                Some(it) if has_grown && it.added == added.hash => vec![Source::Appended],
+                Some(_) if has_grown => vec![Source::Logged],
+                Some(_) => vec![Source::Found],
+            };
+            let (source, bytes, hash) = (sources[0], whole.bytes, whole.hash);
+            found.insert(
+                path,
+                Written {
+                    source,
+                    bytes,
+                    hash,
+                    added: added.hash,
+                },
+            );
+            parts.extend(sources.into_iter().map(|source| Part {
+                name: name.clone(),
+                source,
+                content: match source {
+                    Source::Appended | Source::Logged => added.clone(),
+                    _ => whole.clone(),
+                },
+            }));
+        }
+        renamed.retain(|glob, _| self.found.is_none() || self.renamed.contains(glob));
+        for (glob, paths) in &renamed {
+            let content =
+                Content::keep(Joined(paths.iter(), None)).with_context(|| glob.clone())?;
+            let (name, source) = (glob.clone(), Source::Found);
             parts.push(Part {
                 name,
                 source,
@@ -265,7 +315,7 @@ impl Files {
             });
         }
         if is_first {
-            self.found = Some(found);
+            (self.found, self.renamed) = (Some(found), renamed.into_keys().collect());
         }
         Ok(parts)
     }

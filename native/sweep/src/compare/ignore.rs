@@ -20,8 +20,9 @@ pub(super) fn ignoring(line: &str) -> Setting {
             return Setting::Ignore(pattern);
         }
         pattern += &match (piece.name("number"), piece.name("gap")) {
-            (Some(_), _) => r"\s*[\w.+-]*\d[\w.+-]*".into(),
-            (_, Some(_)) => r"\s+".into(),
+            (Some(it), _) if it.as_str().trim().parse::<f64>().is_ok() => r"\s*[-+.eE\d]+".into(),
+            (Some(_), _) => r"\s*[-+.\w]*\d[-+.\w]*".into(),
+            (_, Some(_)) if &piece[0] != " " => r"\s+".into(),
             _ => regex::escape(&piece[0]).replace(crate::text::is_unsafe, "."),
         };
     }

@@ -200,6 +200,15 @@ impl<'a> Lines<'a> {
             if text.contains('\x1b') {
                 text = console::strip_ansi_codes(&text).into_owned();
             }
+            if text.contains('\x08') {
+                for c in std::mem::take(&mut text).chars() {
+                    if c == '\x08' {
+                        text.pop();
+                    } else {
+                        text.push(c);
+                    }
+                }
+            }
             text.truncate(text.trim_end().len());
             let is_sanitizers = text.split(' ').next() == Some(SANITIZER_PREFIX);
             let is_ignored = || self.tolerance.ignore.iter().any(|it| it.is_match(&text));

@@ -179,10 +179,15 @@ impl Expectation {
     /// are no results, unless the user has named them.
     pub fn learn(&mut self, parts: &[Part], pids: &[u32]) -> io::Result<()> {
         let find = |name: &str| parts.iter().find(|part| part.name == name);
-        let is_odd = |it: &mut (String, Source, _)| it.1 == Source::Found && find(&it.0).is_none();
+        let is_odd = |it: &mut (String, Source, _)| it.1.is_found() && find(&it.0).is_none();
         (self.1).extend(self.0.extract_if(.., is_odd).map(|it| it.0));
         for (name, source, model) in &mut self.0 {
-            match (model, find(name).filter(|part| part.source == *source)) {
+            match (
+                model,
+                parts
+                    .iter()
+                    .find(|it| (&it.name, it.source) == (name, *source)),
+            ) {
                 (Model::Text(text), Some(part)) => {
                     text.learn(&part.content, pids);
                     text.failure.take().map_or(Ok(()), Err)?;
@@ -288,10 +293,15 @@ impl Expectation {
             let result = printable(name);
             match likeness {
                 Likeness::Same => continue,
-                Likeness::Other(_)
-                    if is_binary && matches!(source, Source::Found | Source::Appended) =>
-                {
+                Likeness::Other(_) if is_binary && source.is_found() => {
                     judgement.doubts.push(Doubt::Binary(result));
+                }
+                Likeness::Other(_) if *source == Source::Logged => {
+                    settings.clear();
+                    judgement.doubts.push(Doubt::Unknown(
+                        result,
+                        "differs, and may be only a log".into(),
+                    ));
                 }
                 Likeness::Other(it) => {
                     _ = judgement

@@ -37,11 +37,9 @@ final class Thrown {
 
   private Thrown() {}
 
-  /** Returns the exception that has ended a run, and then those of its clean-up. */
+  /** Returns the exception that has ended a run, and then that of its tear-down. */
   static List<Throwable> all(Throwable thrown) {
-    List<Throwable> all = thrown instanceof Both ? all(thrown.getCause()) : new ArrayList<>(Arrays.asList(thrown));
-    Collections.addAll(all, thrown.getSuppressed());
-    return all;
+    return thrown instanceof Both ? Arrays.asList(thrown.getCause(), thrown.getSuppressed()[0]) : Arrays.asList(thrown);
   }
 
   /** Returns them as the library takes them. With {@code allowed} null, the test has no list of exceptions. */
@@ -80,7 +78,7 @@ final class Thrown {
     facts.put("text", text(thrown));
     facts.put("stack", Stream.of(thrown.getStackTrace()).limit(MOST_FRAMES).map(Thrown::frame)
         .collect(Collectors.toList()));
-    facts.put("causes", each(causes(thrown), around));
+    facts.put("causes", each(Stream.concat(causes(thrown), Stream.of(thrown.getSuppressed())), around));
     facts.put("held", each(operands.stream().flatMap(Thrown::leaves), around));
     facts.put("values", operands.stream().map(Thrown::spelling).collect(Collectors.toList()));
     // Only a constant of the program is the very string that the JVM has in its pool.
