@@ -172,7 +172,7 @@ def test_what_counts_as_a_failed_assertion():
             try:
                 cuda.free(cuda.alloc(1))
             except cuda.Error as error:
-                assert not time, f"broken after {error}"
+                assert time == 0, f"broken after {error}"
 
         def test_does_not_raise_in_a_handler():
             try:

@@ -1,5 +1,7 @@
 //! Sweeps every program of `tests/corpus`: no planted bug may pass, and no correct program fail.
 //!
+//! A correct program may be inconclusive, if the command that its sweep prints then passes.
+//!
 //! A program's first comment may give `expect:` (its verdict), `options:` and `input:`.
 
 use std::fs;
@@ -39,18 +41,33 @@ fn misjudged(path: &Path) -> Option<String> {
     let options = key(&source, "options")
         .unwrap_or_default()
         .split_whitespace();
-    let mut session = sweep.args(options).arg("--").args(command).start();
-    key(&source, "input").inspect(|line| session.send(line));
-    let outcome = session.wait();
-    let report = fs::read(outcome.folder().join("sweep.json")).unwrap_or_default();
-    let report: Value = serde_json::from_slice(&report).unwrap_or_default();
-
-    let runs = report["runs"].as_array().into_iter().flatten();
-    let findings: Vec<_> = runs.filter(|run| run["cause"].is_string()).collect();
+    let run = |sweep: Scenario| {
+        let mut session = sweep.start();
+        key(&source, "input").inspect(|line| session.send(line));
+        let outcome = session.wait();
+        let report = fs::read(outcome.folder().join("sweep.json")).unwrap_or_default();
+        (
+            outcome,
+            serde_json::from_slice::<Value>(&report).unwrap_or_default(),
+        )
+    };
+    let (mut outcome, mut report) = run(sweep.args(options).arg("--").args(command));
     let is_right = match key(&source, "expect") {
-        None => report["outcome"] == "passed" && outcome.status.success(),
+        None => {
+            if let Some(command) = report["settle"]
+                .as_str()
+                .filter(|_| report["outcome"] == "inconclusive")
+            {
+                // Only lines of its own, or an object that it keeps, may stand in its way.
+                if !command.contains("--check true") {
+                    (outcome, report) = run(Scenario::of("sh").args(["-c", command]));
+                }
+            }
+            report["outcome"] == "passed" && outcome.status.success()
+        }
         Some(verdict) => {
-            findings.iter().any(|run| run["verdict"] == verdict) && outcome.status.code() == Some(1)
+            let mut runs = report["runs"].as_array().into_iter().flatten();
+            runs.any(|run| run["verdict"] == verdict) && outcome.status.code() == Some(1)
         }
     };
     (!is_right).then(|| {

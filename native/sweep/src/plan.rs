@@ -262,6 +262,15 @@ impl Plan {
             sites.into_iter().filter_map(place).collect()
         };
         self.places = describe(sites);
+        // Where the runtime starts up inside an allocation, that call's own run stands for it.
+        let allocations = self.places.iter().filter(|it| allocates(it.function));
+        let allocations = Vec::from_iter(allocations.map(|it| it.stack.clone()));
+        let is_covered = |it: &Place| {
+            allocations
+                .iter()
+                .any(|other| it.stack.is_in_same_call(other))
+        };
+        self.places.retain(|it| !(it.starts_up() && is_covered(it)));
         let cold = describe(others);
         self.cold = Vec::from_iter(
             cold.iter()

@@ -86,6 +86,11 @@ impl Stack {
         (self[self.len() - owners.len()..].iter()).zip(owners.iter().copied())
     }
 
+    /// Whether both lie beneath one call of the runtime. Either may be cut at its far end.
+    pub(crate) fn is_in_same_call(&self, other: &Stack) -> bool {
+        self.runtime_frames() > 0 && self.callers().zip(other.callers()).all(|(a, b)| a == b)
+    }
+
     /// The program's own nearest frame, or the next best.
     pub(crate) fn own(&self) -> Option<&Frame> {
         let best = self.callers().min_by_key(|(_, owner)| *owner);

@@ -1,5 +1,5 @@
 // Prints each order's price, and after a failure starts again, printing the first order twice.
-// expect: wrong
+// expect: unchecked
 #include <cuda_runtime.h>
 #include <stdio.h>
 

@@ -1,5 +1,6 @@
 """Correct tests, in the shapes that real projects have. `--cuda-sweep` must pass each of them."""
 
+import threading
 import traceback
 
 import cuda
@@ -37,3 +38,25 @@ def test_a_cache_holds_a_fallback_until_the_next_run():
         plans["fft"] = cuda.alloc(4096)
     except cuda.Error:
         plans["fft"] = cuda.alloc(256)
+
+
+def test_a_thread_collects_its_error():
+    errors = []
+
+    def work():
+        try:
+            sort()
+        except MemoryError as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    assert len(errors) == 0
+
+
+def test_a_mapping_raises_its_own_error_from_the_injected_one():
+    try:
+        sort()
+    except MemoryError as error:
+        raise KeyError("weights") from error

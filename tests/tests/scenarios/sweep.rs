@@ -32,7 +32,7 @@ fn errors_checks_values_and_gauges_are_judged() {
 
 #[test]
 fn a_sweep_that_injects_nothing_is_inconclusive() {
-    let outcome = sweep(r#"{"rule": {"call": "@launch"}}"#);
+    let outcome = sweep(r#"{"rule": {"call": "@copy"}}"#);
     assert!((outcome.stdout).starts_with("outcome 2\nnothing was injected"));
 }
 
@@ -50,6 +50,7 @@ fn a_run_that_is_held_without_end_is_hung_and_then_let_go() {
 fn bad_options_are_refused() {
     for (options, why) in [
         ("[]", "must be a JSON object"),
+        (r#"{"rule": {"call": "@launch"}}"#, "can hang the GPU"),
         (r#"{"rtoll": 1}"#, "unknown field `rtoll`"),
         (r#"{"rule": {"call": "@alloc", "skip": 1}}"#, "\"skip\""),
         (r#"{"reports": "/dev/null/reports"}"#, "another folder"),

@@ -1,9 +1,13 @@
 //! What counts as the same result.
 
-use cufaultinj_sweep::compare::{Expectation, Judgement, Tolerance};
-use cufaultinj_sweep::evidence::Source;
+use cufaultinj_sweep::compare::{Doubt, Expectation, Judgement, Setting, Tolerance};
+use cufaultinj_sweep::content::Source;
 
 use crate::support::part;
+
+fn names_error(line: &str) -> bool {
+    line.contains("WARN")
+}
 
 fn expectation(clean: &[impl AsRef<[u8]>], source: Source, tolerance: &Tolerance) -> Expectation {
     let mut expectation = Expectation::new(&[part(source, &clean[0])], tolerance, false, false);
@@ -16,74 +20,43 @@ fn expectation(clean: &[impl AsRef<[u8]>], source: Source, tolerance: &Tolerance
 fn judge(clean: &[&str], got: &str) -> Judgement {
     let expectation = expectation(clean, Source::Output, &Tolerance::default());
     expectation
-        .judge(&[part(Source::Output, got)], true)
+        .judge(&[part(Source::Output, got)], true, &names_error)
         .unwrap()
 }
 
 #[track_caller]
 fn same(clean: &[&str], got: &str) {
-    assert_eq!(judge(clean, got), Judgement::Same, "{:.80}", clean[0]);
+    assert_eq!(judge(clean, got), Judgement::default(), "{:.80}", clean[0]);
 }
 
 #[track_caller]
 fn other(clean: &[&str], got: &str) {
     assert!(
-        matches!(judge(clean, got), Judgement::Other(_)),
+        judge(clean, got).difference.is_some(),
         "{:.80} and {got:.80}",
         clean[0]
     );
 }
 
 #[test]
-fn noise_is_left_out_although_clean_runs_agree_and_the_rest_of_its_line_counts() {
+fn what_a_control_run_changes_is_noise_and_the_rest_of_its_line_counts() {
     let noises = [
-        ("took 0 ms", "took 12 ms"),
-        ("in 990us", "in 1.2 ms"),
-        ("after 59 s", "after 1m 3s"),
-        ("elapsed: 0.00", "elapsed: 0.25"),
-        ("time=0", "time=3"),
-        ("\"load_ms\": 0,", "\"load_ms\": 17,"),
-        ("Kernel time (s): 0.0", "Kernel time (s): 2.5"),
-        ("totalTime 0", "totalTime 9"),
-        ("12.5 GB/s", "800 MB/s"),
-        ("4000 samples/sec", "310 samples/sec"),
-        ("[00:00<00:00, 9.1it/s]", "[00:03<00:00, 1.20s/it]"),
-        ("2027-01-02T10:00:00.123Z", "2027-01-03T00:00:01.004Z"),
-        ("2027-01-02 10:00:00,123", "2027-01-02 10:00:01,500"),
-        ("I0102 10:00:00.000001  77", "I0103 10:00:09.000002 1234"),
-        ("Sat Jan  2 10:00:00 2027", "Sun Jan  3 00:00:00 2027"),
-        ("27/01/02 10:00:00", "27/01/03 10:00:01"),
-        ("0x7f3a10000000", "0x7f3a10400000"),
-        ("buffer at 0x302000000", "buffer at 0x302400000"),
-        ("pid 100", "pid 101"),
-        ("took 9ms", "took 1.2s"),
-        ("Elapsed: 00:00:01", "Elapsed: 00:00:03"),
-        ("CPU time used: 0.00", "CPU time used: 0.31"),
-        ("Execution time was 0.00", "Execution time was 0.31"),
-        (
-            "Time taken for kernel 1: 0.00",
-            "Time taken for kernel 1: 0.31",
-        ),
-        ("tokens/s: 100", "tokens/s: 31"),
-        ("latency p99: 1.0", "latency p99: 9.5"),
-        ("ETA 00:01", "ETA 00:09"),
-        ("3 ms 4.5 GB/s", "9 ms 1.5 GB/s"),
+        ["took 0 ms", "took 1100 ms", "took 12 ms"],
+        ["in 990us", "in 1.1s", "in 12ms"],
+        ["after 59s", "after 1m 3s", "after 2m 10s"],
+        ["we needed 0.0", "we needed 1.1", "we needed 0.3"],
+        ["12.5 GB/s", "3 KB/s", "800 MB/s"],
+        ["10:00:00.123Z", "10:00:01.230Z", "10:00:00.400Z"],
+        ["0x7f3a10000000", "0x7f3a10800000", "0x7f3a10400000"],
     ];
-    for (before, after) in noises {
-        for form in ["{} sum 10\n", "sum 10, {}\n"] {
-            let (clean, got) = (form.replace("{}", before), form.replace("{}", after));
-            same(&[&clean], &got);
-            other(&[&clean], &got.replace("sum 10", "sum 11"));
+    for noise in noises {
+        for form in ["{} the sum is 10\n", "the sum is 10, {}\n"] {
+            let [clean, control, got] = noise.map(|it| form.replace("{}", it));
+            other(&[&clean], &got);
+            same(&[&clean, &control], &got);
+            other(&[&clean, &control], &got.replace("is 10", "is 11"));
         }
     }
-}
-
-#[test]
-fn a_table_holds_across_rows_that_are_the_same_and_ends_with_them() {
-    let clean = "sum,ms\n1,5\n2,6\n7 rows\n3,7\n";
-    same(&[clean], &clean.replace("2,6", "2,9"));
-    other(&[clean], &clean.replace("2,6", "9,6"));
-    other(&[clean], &clean.replace("3,7", "3,9"));
 }
 
 #[test]
@@ -92,60 +65,27 @@ fn lines_without_numbers_count_in_any_order() {
     same(&clean, "all passed\nb 2\na 1\n");
     other(&clean, "a 1\nb 2\nsome failed\n");
     other(&clean, "a 1\nb 2\n");
-    other(&clean, "a 1\nb 2\nall passed\nall passed\n");
+    let twice = judge(&clean, "a 1\nb 2\nall passed\nall passed\n");
+    assert!(matches!(twice.doubts[..], [Doubt::Added(..)]));
     let named = ["a 1\nb 2\nsaved as xq\n", "b 2\na 1\nsaved as kw\n"];
     same(&named, "saved as zz\na 1\nb 2\n");
     other(&named, "a 1\nb 2\n");
 }
 
 #[test]
-fn what_only_resembles_noise_counts() {
+fn what_only_looks_like_noise_counts() {
     let results = [
-        ("checksum 0x9e3779b97f4a7c15", "checksum 0x9e3779b97f4a7c16"),
-        ("crc 0x7f3a1000", "crc 0x7f3a1001"),
-        ("max 9 min 2", "max 8 min 2"),
-        ("n=5 s=10", "n=6 s=10"),
-        ("error rate 0.10", "error rate 0.50"),
-        ("beta 3", "beta 4"),
-        ("loss 0.52 img/s 1234", "loss 9.52 img/s 1234"),
-        ("loss: 0.52 samples/sec: 12", "loss: 9.52 samples/sec: 12"),
-        ("sum 10 ms 3", "sum 0 ms 3"),
-        ("took 3 ms 10 rows", "took 3 ms 9 rows"),
-        ("took 3 ms: 10 rows", "took 3 ms: 9 rows"),
-        ("Time series sum: 10", "Time series sum: 0"),
-        (
-            "Time series output\n10 20 30",
-            "Time series output\n0 20 30",
-        ),
+        ("max speed 23 m/s", "max speed 0 m/s"),
+        ("mean trip duration: 23.0", "mean trip duration: 0.0"),
+        ("latest order: 2023-11-14", "latest order: 2000-11-14"),
         ("checksum 0x7f3779b97f4a", "checksum 0x7f3779b97f4b"),
-        ("thread 0 ok\n1\n2", "thread 0 ok\n2\n1"),
-        ("3:10 4:12", "3:11 4:12"),
-        ("5 samples", "6 samples"),
+        ("size,seconds\n8,5", "size,seconds\n8,0"),
+        ("thread 0: 5\nthread 1: 6", "thread 1: 6\nthread 0: 5"),
         ("v1.2.3", "v1.2.4"),
         ("# #\n", "## \n"),
     ];
     for (clean, got) in results {
         other(&[clean], got);
-    }
-}
-
-#[test]
-fn a_column_of_times_is_known_by_its_heading() {
-    for heading in [
-        "size,seconds,sum",
-        "size  time (ms)  sum",
-        "| size | GB/s | sum |",
-    ] {
-        let gap = if heading.contains(',') {
-            ","
-        } else if heading.contains('|') {
-            " | "
-        } else {
-            "  "
-        };
-        let table = |time: &str, sum: &str| format!("{heading}\n{}\n", ["8", time, sum].join(gap));
-        same(&[&table("0.000", "10")], &table("0.250", "10"));
-        other(&[&table("0.000", "10")], &table("0.000", "11"));
     }
 }
 
@@ -167,9 +107,12 @@ fn whole_numbers_agree_exactly_and_others_within_the_tolerance() {
         rtol: 0.1,
         ..Tolerance::default()
     };
-    let judged = expectation(&["1.000"], Source::Output, &loose)
-        .judge(&[part(Source::Output, "1.090")], true);
-    assert_eq!(judged.unwrap(), Judgement::Same);
+    let judged = expectation(&["1.000"], Source::Output, &loose).judge(
+        &[part(Source::Output, "1.090")],
+        true,
+        &names_error,
+    );
+    assert_eq!(judged.unwrap(), Judgement::default());
 }
 
 #[test]
@@ -191,27 +134,33 @@ fn what_varies_between_clean_runs_is_left_out() {
 }
 
 #[test]
-fn an_added_line_is_wrong_only_if_it_is_shaped_like_the_result() {
-    let clean = ["start\nbatch 1 sum 10\ntook 3 ms\n"];
-    same(
-        &clean,
-        "start\nWARN: attempt 1 failed with 2\n\nbatch 1 sum 10\ntook 3 ms\ntook 9 ms\n",
-    );
-    other(&clean, "start\nbatch 1 sum 10\nbatch 1 sum 10\ntook 3 ms\n");
-    other(&clean, "start\ntook 3 ms\n");
+fn an_added_line_passes_only_if_it_names_the_error() {
+    let clean = ["start\nbatch 1 sum 10\n"];
+    same(&clean, "start\nWARN: attempt 1 failed\n\nbatch 1 sum 10\n");
+    for line in [
+        "verification FAILED",
+        "batch 1 sum 10",
+        "[ 0.5] id=7f3a {\"try\":2}",
+    ] {
+        let judged = judge(&clean, &format!("start\nWARN\nbatch 1 sum 10\n{line}\n"));
+        assert_eq!(
+            judged.doubts,
+            [Doubt::Added("result".into(), vec![line.into()])]
+        );
+        let [Setting::Ignore(pattern)] = &judged.settings[..] else {
+            panic!("{judged:?}")
+        };
+        let pattern = regex::Regex::new(pattern).unwrap();
+        assert!(pattern.is_match(&line.replace(" 0.5", "12.25").replace("7f3a", "0b")));
+        assert!(!pattern.is_match("start") && judged.difference.is_none());
+    }
+    other(&clean, "start\nWARN\n");
     other(&clean, "");
     same(
-        &["Loading... 3 files\n"],
-        "Loading... WARN retrying\n3 files\n",
-    );
-    other(
-        &["Loading... 3 files\n"],
-        "Loading... WARN retrying\n2 files\n",
-    );
-    same(
         &["\r1/3\r3/3 sum 10\n"],
-        "\r1/3WARN\n\r2/3\r3/3 \x1b[1msum\x1b[0m 10\r\n",
+        "\r1/3 WARN\n\r2/3\r3/3 \x1b[1msum\x1b[0m 10\r\n",
     );
+    same(&["at 100%\n"], "at  50%\x08\x08\x08\x08100%\n");
 }
 
 #[test]
@@ -221,16 +170,12 @@ fn order_counts_unless_clean_runs_differ_in_it() {
         "part 1 = 10.00\npart 2 = 20.00\n",
         "part 2 = 20.00\npart 1 = 10.00\n",
     ];
-    same(&clean, "part 2 = 20.01\nnote\npart 1 = 10.00\n");
+    same(&clean, "part 2 = 20.01\nWARN\npart 1 = 10.00\n");
     other(&clean, "part 1 = 20.00\npart 2 = 10.00\n");
     other(&clean, "part 1 = 10.00\n");
     let clean = ["a 1 t 5\nb 2 t 7\n", "b 2 t 1\na 1 t 9\n"];
     same(&clean, "b 2 t 3\na 1 t 3\n");
     other(&clean, "b 2 t 3\na 0 t 3\n");
-    same(
-        &["thread 0: 5\nthread 1: 6\n"],
-        "thread 1: 6\nthread 0: 5\n",
-    );
 }
 
 #[test]
@@ -241,7 +186,7 @@ fn it_is_said_when_there_is_nothing_to_compare() {
             .is_some()
     };
     assert!(is_blind(&["", ""]));
-    assert!(is_blind(&["done in 3 ms\n"]));
+    assert!(is_blind(&["done in 3 ms\n", "done in 5 ms\n"]));
     assert!(is_blind(&[
         "step 1/2 loss 0.51\nstep 2/2 loss 0.40\ndone\n",
         "step 1/2 loss 0.93\nstep 2/2 loss 0.72\ndone\n"
@@ -259,14 +204,21 @@ fn it_is_said_when_there_is_nothing_to_compare() {
 fn compute_sanitizers_lines_are_no_result() {
     let clean = ["sum 10\n========= ERROR SUMMARY: 0 errors"];
     let clean = expectation(&clean, Source::Output, &Tolerance::default());
-    let judge = |printed: &str| clean.judge(&[part(Source::Output, printed)], true).unwrap();
+    let judge = |printed: &str| {
+        clean
+            .judge(&[part(Source::Output, printed)], true, &names_error)
+            .unwrap()
+    };
     let handled = "========= Program hit\n========= \nsum 10\n========= ERROR SUMMARY: 1 error";
-    assert_eq!(judge(handled), Judgement::Same);
-    assert_ne!(judge(&handled.replace("sum 10", "sum 11")), Judgement::Same);
+    assert_eq!(judge(handled), Judgement::default());
+    assert_ne!(
+        judge(&handled.replace("sum 10", "sum 11")),
+        Judgement::default()
+    );
 }
 
 #[test]
-fn ignored_lines_are_left_out_and_a_value_has_no_noise() {
+fn ignored_lines_are_left_out_and_a_value_gains_no_lines() {
     let ignore = vec!["^pool".parse().unwrap()];
     let ignoring = expectation(
         &["pool 1\nsum 10"],
@@ -278,16 +230,18 @@ fn ignored_lines_are_left_out_and_a_value_has_no_noise() {
     );
     assert_eq!(
         ignoring
-            .judge(&[part(Source::Output, "pool 2\nsum 10")], true)
+            .judge(
+                &[part(Source::Output, "pool 2\nsum 10")],
+                true,
+                &names_error
+            )
             .unwrap(),
-        Judgement::Same
+        Judgement::default()
     );
     let value = expectation(&["2027-01-02"], Source::Value, &Tolerance::default());
     for got in ["2027-01-03", "2027-01-02\nanother row"] {
-        assert!(matches!(
-            value.judge(&[part(Source::Value, got)], true).unwrap(),
-            Judgement::Other(_)
-        ));
+        let judged = value.judge(&[part(Source::Value, got)], true, &names_error);
+        assert!(judged.unwrap().difference.is_some());
     }
 }
 
@@ -301,15 +255,13 @@ fn a_binary_file_is_compared_but_for_its_stamp() {
     );
     let judge = |bytes: &[u8]| {
         expectation
-            .judge(&[part(Source::Named, bytes)], true)
+            .judge(&[part(Source::Named, bytes)], true, &names_error)
             .unwrap()
     };
-    assert_eq!(judge(&file(3, 9)), Judgement::Same);
-    let Judgement::Other(difference) = judge(&file(1, 8)) else {
-        panic!()
-    };
+    assert_eq!(judge(&file(3, 9)), Judgement::default());
+    let difference = judge(&file(1, 8)).difference.unwrap();
     assert_eq!(difference.got.unwrap(), "0x08 at offset 99");
-    assert!(matches!(judge(&file(1, 9)[..50]), Judgement::Other(_)));
+    assert!(judge(&file(1, 9)[..50]).difference.is_some());
 }
 
 #[test]
@@ -322,9 +274,9 @@ fn one_number_is_found_among_many_lines_and_in_one_long_line() {
     for end in ["\n", ", "] {
         let clean = rows(&|i| i, end);
         same(&[&clean], &clean.replace(" 70000.5", " 70000.625"));
-        let Judgement::Other(found) = judge(&[&clean], &clean.replace(" 70000.5", " 7.5")) else {
-            panic!()
-        };
+        let found = judge(&[&clean], &clean.replace(" 70000.5", " 7.5"))
+            .difference
+            .unwrap();
         assert!(found.got.unwrap().contains("10000 7.5") && found.expected.unwrap().len() < 200);
     }
     let clean = [&*rows(&|i| i, "\n"), &rows(&|i| 29_999 - i, "\n")];

@@ -1,8 +1,9 @@
 //! Runs that share one process.
 
 use cufaultinj_core::observe::Seen;
+use cufaultinj_sweep::content::Source;
 use cufaultinj_sweep::ending::Ending;
-use cufaultinj_sweep::evidence::{Source, Thrown};
+use cufaultinj_sweep::thrown::{Exception, Thrown};
 use cufaultinj_sweep::verdict::{Outcome, Verdict};
 use cufaultinj_sweep::{Evidence, Host, Options, Trial};
 
@@ -19,11 +20,18 @@ fn returned(trial: &Trial, places: u64, value: &str) -> Evidence {
 }
 
 fn threw(trial: &Trial, places: u64, assertion: bool) -> Evidence {
-    let thrown = Some(Thrown {
-        text: "Oops".into(),
-        assertion,
-        forbidden: false,
-    });
+    let class = if assertion {
+        "java.lang.AssertionError"
+    } else {
+        "Oops"
+    };
+    let thrown = Thrown {
+        raised: vec![Exception {
+            classes: vec![class.into()],
+            ..Exception::default()
+        }],
+        ..Thrown::default()
+    };
     Evidence {
         ending: Some(Ending::Status(1)),
         thrown,
@@ -176,7 +184,7 @@ fn on_spark_a_leak_may_take_a_race_and_each_thread_may_keep_a_handle() {
         };
         run.processes[0].observed.sites.push(held);
         Evidence {
-            on_spark: true,
+            in_tasks: true,
             ..run
         }
     });

@@ -5,3 +5,4 @@ mod compare;
 mod in_test;
 mod processes;
 mod support;
+mod titles;

@@ -1,8 +1,8 @@
 //! Repeats, bursts and limits, where each run has processes of its own.
 
+use cufaultinj_sweep::content::Source;
 use cufaultinj_sweep::ending::Ending;
-use cufaultinj_sweep::evidence::Source;
-use cufaultinj_sweep::verdict::Outcome;
+use cufaultinj_sweep::verdict::{Outcome, Verdict};
 use cufaultinj_sweep::{Evidence, Host, Options, Trial};
 
 use crate::support::{aim, good, options, part, rows, sweep};
@@ -148,4 +148,116 @@ fn a_crash_on_a_stray_handle_is_found_although_it_is_rare() {
     });
     assert_eq!(rows(&report)[..2], ["1 crashed flaky", "2 recovered"]);
     assert_eq!(runs, 5 * 4 + 20);
+}
+
+fn printing(trial: &Trial, text: &str) -> Evidence {
+    Evidence {
+        results: vec![part(Source::Output, text)],
+        ..good(trial, 1)
+    }
+}
+
+#[test]
+fn a_control_run_tells_a_time_from_a_result_and_is_made_once() {
+    for (faulted, verdict) in [
+        ("speed 23 m/s\nwe needed 0.3", Verdict::Recovered),
+        ("speed 0 m/s\nwe needed 0.3", Verdict::Wrong),
+    ] {
+        let mut controls = Vec::new();
+        let (report, _) = sweep(options(Host::Processes { jobs: 1 }), |trial| {
+            match aim(trial) {
+                Some(_) => printing(trial, faulted),
+                None if trial.is_control => {
+                    controls.push(trial.rule.clone().unwrap());
+                    printing(trial, "speed 23 m/s\nwe needed 1.1")
+                }
+                None => printing(trial, "speed 23 m/s\nwe needed 0.0"),
+            }
+        });
+        assert!(
+            report
+                .runs
+                .iter()
+                .all(|run| run.verdict == verdict && !run.flaky)
+        );
+        assert_eq!(
+            report.notes,
+            ["Left out as noise:\n    result: we needed *"]
+        );
+        assert!(controls.len() == 1 && controls[0].millis > Some(1000));
+    }
+}
+
+#[test]
+fn a_difference_is_unchecked_if_the_control_run_fails_and_a_baseline_settles_it() {
+    let program = |trial: &Trial| match aim(trial) {
+        Some(_) => printing(trial, "sum 0"),
+        None if trial.is_control => ended(trial, 1, FAILED),
+        None => good(trial, 1),
+    };
+    let host = Host::Processes { jobs: 1 };
+    let (report, _) = sweep(options(host), program);
+    assert_eq!(
+        (&*rows(&report)[0], report.outcome),
+        ("1 unchecked", Outcome::Inconclusive)
+    );
+    assert!(report.settle.as_ref().unwrap().contains("^sum"));
+    let baseline = Some(report.into());
+    assert_eq!(
+        sweep(
+            Options {
+                baseline,
+                ..options(host)
+            },
+            program
+        )
+        .0
+        .outcome,
+        Outcome::Passed
+    );
+}
+
+#[test]
+fn a_sanitizers_report_in_clean_runs_excuses_only_that_report() {
+    let (report, _) = sweep(options(Host::Processes { jobs: 1 }), |trial| {
+        let mut run = ended(
+            trial,
+            2,
+            aim(trial).map_or(Some(Ending::SUCCESS), |_| FAILED),
+        );
+        run.sanitizer = vec![format!("a.c:3:5: runtime error: {} overflows", trial.id)];
+        let other = aim(trial).filter(|(place, _)| *place == 2);
+        (run.sanitizer).extend(other.map(|_| "a.c:9:5: runtime error: 1 overflows".into()));
+        run
+    });
+    assert_eq!(rows(&report), ["1 reported", "2 crashed"]);
+}
+
+#[test]
+fn a_place_is_failed_at_both_ends_and_at_every_call_if_its_callers_are_hidden() {
+    let failed = |calls: u64, module: &str| {
+        let (report, _) = sweep(options(Host::Processes { jobs: 1 }), |trial| {
+            let mut run = ended(
+                trial,
+                1,
+                aim(trial).map_or(Some(Ending::SUCCESS), |_| FAILED),
+            );
+            let site = &mut run.processes[0].observed.sites[0];
+            (site.calls, site.stack) = (calls, vec![crate::support::native(module, Some("f"))]);
+            run
+        });
+        (
+            Vec::from_iter(report.runs.iter().map(|run| run.target.nth)),
+            report.outcome,
+        )
+    };
+    assert_eq!(failed(4, "/lib/libc.so.6"), (vec![1, 4], Outcome::Passed));
+    assert_eq!(
+        failed(4, "/bin/jitted"),
+        (vec![1, 2, 3, 4], Outcome::Passed)
+    );
+    assert_eq!(
+        failed(5000, "/bin/jitted"),
+        (vec![1, 5000], Outcome::Inconclusive)
+    );
 }

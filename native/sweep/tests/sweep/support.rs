@@ -1,9 +1,9 @@
 use cufaultinj_core::RuleSpec;
 use cufaultinj_core::observe::{Observed, Seen};
 use cufaultinj_stack::{Frame, Language};
-use cufaultinj_sweep::content::Content;
+use cufaultinj_sweep::content::{Content, Part, Source};
 use cufaultinj_sweep::ending::Ending;
-use cufaultinj_sweep::evidence::{Part, Process, Source};
+use cufaultinj_sweep::evidence::Process;
 use cufaultinj_sweep::{Evidence, Host, Options, Report, Step, Sweep, Template, Trial};
 
 pub fn part(source: Source, bytes: impl AsRef<[u8]>) -> Part {
@@ -30,7 +30,16 @@ pub fn options(host: Host) -> Options {
         directory: String::new(),
         settings: String::new(),
         reproduce: Box::new(|rule| rule.to_string()),
+        rerun: Some(Box::new(|settings| format!("{settings:?}"))),
         how_to_check: "",
+    }
+}
+
+pub fn native(module: &str, function: Option<&str>) -> Frame {
+    Frame {
+        module: module.into(),
+        function: function.map(Into::into),
+        ..Frame::default()
     }
 }
 
@@ -53,9 +62,9 @@ pub fn site(place: u64, live: u64) -> Seen {
     }
 }
 
-/// The place and the burst that a trial is to fail.
+/// The place and the burst that a trial is to fail. A control run fails none.
 pub fn aim(trial: &Trial) -> Option<(u64, u64)> {
-    let rule = trial.rule.as_ref()?;
+    let rule = trial.rule.as_ref().filter(|_| !trial.is_control)?;
     Some((
         u64::from_str_radix(rule.place.as_ref()?, 16).unwrap(),
         rule.burst.unwrap_or(1),
@@ -75,7 +84,7 @@ pub fn good(trial: &Trial, places: u64) -> Evidence {
             },
             ..Process::default()
         }],
-        injected: aim(trial).map_or(0, |(_, burst)| burst),
+        injected: aim(trial).map_or(trial.is_control.into(), |(_, burst)| burst),
         results: vec![part(Source::Output, "sum 10")],
         ..Evidence::default()
     }

@@ -237,7 +237,7 @@ class VerdictTest {
         allocateOrThrow();
       }
     };
-    assertEquals("REPORTED", verdicts(SWEEP.run(loop)));
+    assertEquals("REPORTED REPORTED", verdicts(SWEEP.run(loop)));
     assertEquals("REPORTED REPORTED REPORTED", verdicts(SWEEP.everyCall().run(loop)));
   }
 

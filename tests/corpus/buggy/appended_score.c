@@ -1,0 +1,24 @@
+// A failed download is ignored, and a score of 0 is appended to the timestamped results.csv.
+// expect: unchecked
+#include <cuda_runtime.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#define CK(x) do { cudaError_t e_ = (x); if (e_) { fprintf(stderr, "%s: %s\n", #x, cudaGetErrorString(e_)); exit(1); } } while (0)
+#define UP cudaMemcpyHostToDevice
+#define DOWN cudaMemcpyDeviceToHost
+int main(void) {
+  int in = 917, score = 0; void *d; struct timespec t;
+  CK(cudaMalloc(&d, sizeof in));
+  CK(cudaMemcpy(d, &in, sizeof in, UP));
+  cudaMemcpy(&score, d, sizeof in, DOWN);
+  CK(cudaFree(d));
+  clock_gettime(CLOCK_REALTIME, &t);
+  FILE *f = fopen("results.csv", "a");
+  if (!f) return 1;
+  fprintf(f, "%ld.%06ld,model-a,%d\n", (long)t.tv_sec, t.tv_nsec / 1000, score);
+  fclose(f);
+  puts("evaluated 1 model");
+}

@@ -1,0 +1,26 @@
+// Halves the batch when memory is short; the progress bar has more steps, but ends the same, as does the sum.
+#include <cuda_runtime.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+#define CK(x) do { cudaError_t e_ = (x); if (e_) { fprintf(stderr, "%s: %s\n", #x, cudaGetErrorString(e_)); exit(1); } } while (0)
+#define UP cudaMemcpyHostToDevice
+#define DOWN cudaMemcpyDeviceToHost
+static void round_trip(void *d, void *out, const void *in, size_t n) {
+  CK(cudaMemcpy(d, in, n, UP));
+  CK(cudaMemcpy(out, d, n, DOWN));
+}
+int main(void) {
+  int in[64], out[64], batch = 32; long sum = 0; void *d;
+  for (int i = 0; i < 64; i++) in[i] = i * i;
+  while (cudaMalloc(&d, batch * sizeof(int))) if (!(batch /= 2)) { fputs("no memory\n", stderr); return 1; }
+  for (int i = 0; i < 64; i += batch) {
+    round_trip(d, out, in + i, batch * sizeof(int));
+    for (int j = 0; j < batch; j++) sum += out[j];
+    printf("%s%3d%%", i ? "\b\b\b\b" : "working ", (i + batch) * 100 / 64);
+  }
+  CK(cudaFree(d));
+  printf("\nsum %ld\n", sum);
+}
