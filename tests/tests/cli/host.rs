@@ -1,6 +1,6 @@
 //! Programs that hold the loader's locks, have small stacks, change their ids, or are debugged.
 
-use cufaultinj_tests::{Scenario, standin_only};
+use cufaultinj_tests::{Scenario, root, standin_only};
 
 use crate::programs::built;
 use crate::{cli, report, runs, sweep_with, tool};
@@ -90,4 +90,39 @@ fn under_gdb_a_library_that_is_loaded_later_gets_its_faults_and_gdb_sees_it() {
     let printed = outcome.expect_success().stdout;
     assert!(printed.contains("cuBLAS 3, allocation 0"), "{printed}");
     assert!(printed.contains("Breakpoint 1, call_through"), "{printed}");
+}
+
+#[test]
+fn a_driver_that_is_unloaded_and_loaded_elsewhere_gets_its_faults() {
+    standin_only!();
+    let program = r#"
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        #define CALL(name, ...) ((int (*)())dlsym(driver, name))(__VA_ARGS__)
+        int main(void) {
+          for (int round = 0; round < 2; round++) {
+            void *driver = dlopen("./driver.so", RTLD_NOW), *context, *memory;
+            long old = (long)dlsym(driver, "cuInit") & -65536;
+            CALL("cuInit", 0), CALL("cuDevicePrimaryCtxRetain", &context, 0);
+            CALL("cuCtxSetCurrent", context);
+            printf("%d ", CALL("cuMemAlloc_v2", &memory, 8L));
+            dlclose(driver);
+            mmap((void *)old, 65536, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            if (dlopen("./driver.so", RTLD_NOW | RTLD_NOLOAD)) return 1;
+          }
+        }"#;
+    // The stand-in's own file is marked never to be unloaded.
+    let objects = std::fs::read_dir(root().join("build/standin/obj/driver")).unwrap();
+    let objects = Vec::from_iter(objects.map(|it| it.unwrap().path().display().to_string()));
+    let options = "-shared -Wl,-soname,libcuda.so.1,-Bsymbolic-functions -o driver.so";
+    let scenario = cli(&[
+        "run",
+        r#"--rule={"call": "@alloc", "device": 0}"#,
+        "--",
+        "./p",
+    ]);
+    let scenario = built(scenario, "", &format!("{options} {}", objects.join(" ")));
+    let outcome = built(scenario, program, "-o p").run();
+    assert_eq!(outcome.expect_success().stdout, "2 2 \n");
 }
