@@ -174,7 +174,9 @@ fn a_librarys_name_covers_its_later_forms() {
 fn each_table_is_whole() {
     for library in Library::all() {
         let (table, own) = (library.table(), |f: &&Function| f.library == Some(library));
-        assert!(table.doors().next().is_some(), "{library:?}");
+        // The pools' functions are found by a search, and come after the driver's start.
+        let has_doors = table.doors().next().is_some();
+        assert_eq!(has_doors, library != Library::POOLS, "{library:?}");
         for getter in [
             table.stream_of,
             table.rank_of,
