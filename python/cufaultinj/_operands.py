@@ -33,9 +33,12 @@ class _Explanation:
         # Of `a and b` or `a or b`, the part that was evaluated last has decided.
         if self.has_several_parts and not (self.compared and self.shown[-1] is self.compared[-1]):
             return self.shown[-1:]
+        if not self.compared:
+            given = [it for it in self.shown[:-1] if is_container(it) or isinstance(it, Exception)]
+            return [*given, *self.shown[-1:]]
         lengths = [it for it in self.compared if type(it) is int]
         counted = [it for it in self.shown if is_container(it) and _length(it) in lengths]
-        return [*self.compared, *counted] if self.compared else self.shown
+        return [*self.compared, *counted]
 
 
 _explanations: dict[tuple[int, CodeType], _Explanation] = {}

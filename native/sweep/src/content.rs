@@ -33,9 +33,7 @@ pub enum Source {
     Output,
     /// A file that the run was seen to write.
     Found,
-    /// What it has added to a file to which every clean run adds the same.
-    Appended,
-    /// The same where clean runs add different bytes, as they do to a log.
+    /// What it has appended to a file, or written under a new name. That may be only a log.
     Logged,
     /// A file that the user has named.
     Named,
@@ -52,7 +50,7 @@ impl Source {
 
     /// Whether it is a file that the user has not named.
     pub fn is_found(self) -> bool {
-        matches!(self, Source::Found | Source::Appended | Source::Logged)
+        matches!(self, Source::Found | Source::Logged)
     }
 }
 

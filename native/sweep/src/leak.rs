@@ -64,14 +64,18 @@ pub(crate) struct Holdings {
     most: HashMap<(String, u64), (u64, u64)>,
     /// The calls of frameworks' caches from which a run has ended holding some.
     caches: HashSet<(String, usize)>,
+    /// The most bytes that a run was left with in all.
+    bytes: u64,
     /// Clean runs end by resetting the device, or by destroying their context.
     ends_with_reset: bool,
 }
 
 impl Holdings {
-    pub fn learn(&mut self, clean: &Observed) {
-        self.ends_with_reset |= clean.ends_with_reset;
-        for seen in &clean.sites {
+    pub fn learn<'a>(&mut self, processes: impl Iterator<Item = &'a Observed> + Clone) {
+        self.ends_with_reset |= processes.clone().any(|it| it.ends_with_reset);
+        let sites = processes.flat_map(|it| &it.sites);
+        self.bytes = self.bytes.max(sites.clone().map(|it| it.live_bytes).sum());
+        for seen in sites {
             let most = (self.most.entry((seen.call.clone(), seen.place))).or_default();
             *most = (most.0.max(seen.live), most.1.max(seen.live_bytes));
             self.caches.extend(cache_of(seen).filter(|_| seen.live > 0));
@@ -82,7 +86,7 @@ impl Holdings {
     /// objects from places that clean runs never reach, which may be a cache or a leak.
     pub fn excess<'a>(
         &self,
-        processes: impl Iterator<Item = &'a Observed>,
+        processes: impl Iterator<Item = &'a Observed> + Clone,
         in_test: bool,
         symbols: &mut Symbols,
     ) -> (Vec<Leak>, Vec<Leak>) {
@@ -90,12 +94,18 @@ impl Holdings {
         // A reset that clean runs do not make is a recovery, and gives everything back.
         let counts = |it: &&Observed| in_test || self.ends_with_reset || !it.ends_with_reset;
         let sites = processes.filter(counts).flat_map(|it| &it.sites);
+        // A fallback's objects may only stand in for those that clean runs keep.
+        let holds_more = sites.clone().map(|it| it.live_bytes).sum::<u64>() > self.bytes;
         let (mut leaks, mut kept) = (Vec::<Leak>::new(), Vec::new());
         for seen in sites.filter(|seen| seen.live > 0) {
             let most = self.most.get(&(seen.call.clone(), seen.place));
             let is_more = match most {
                 // Inside a test a repeat shows whether a place that clean runs lack is a cache.
-                None => in_test || holds_nothing || (seen.live_bytes > 0 && !is_from_pool(seen)),
+                None => {
+                    in_test
+                        || holds_nothing
+                        || (holds_more && seen.live_bytes > 0 && !is_from_pool(seen))
+                }
                 Some((0, _)) => true,
                 // At exit, a pool has whatever an interpreter has not cared to free.
                 Some(_) if in_test || is_from_pool(seen) => false,

@@ -1,5 +1,5 @@
 // A failed download is ignored, and zeros go to the result file, whose name has the time and process id.
-// expect: wrong
+// expect: unchecked
 #include <cuda_runtime.h>
 #include <stdio.h>
 #include <stdlib.h>

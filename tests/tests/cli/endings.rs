@@ -61,7 +61,11 @@ fn a_sanitizers_report_is_a_crash_unless_clean_runs_have_one() {
 
 #[test]
 fn a_daemon_is_waited_for_and_one_that_never_ends_is_named() {
-    let outcome = on_steps(&sweep_with(&[]), "detaches sleeps=3 crashes").run();
+    let outcome = on_steps(
+        &sweep_with(&["--calls=@alloc"]),
+        "detaches sleeps=3 crashes",
+    )
+    .run();
     assert_eq!(
         verdicts(&report(&outcome.expect_status(1))),
         ["crashes crashed"]

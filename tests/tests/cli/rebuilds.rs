@@ -21,7 +21,7 @@ fn shell(script: &str) -> Outcome {
     let functions = r#"top=$1; touch more.h
         build() { l=$1 s=$2; shift 2; cc -w -o p p.c "-DLOAD=$l" "-DSAVE=$s" "$@" -I"$top/tests/standin/include" \
             -L"$top/build/standin/lib" -lcudart -l:libcuda.so.1 -ldl -lpthread || exit 99; }
-        sweep() { "$0" sweep --json sweep.json "$@"; }"#;
+        sweep() { "$0" sweep --calls @alloc --json sweep.json "$@"; }"#;
     let shell = Scenario::of("sh").args(["-c", &format!("{functions}\n{script}")]);
     shell
         .arg(product("cufaultinj"))
@@ -58,10 +58,7 @@ fn a_finding_stays_known_while_it_is_surely_the_same() {
 fn a_mended_finding_does_not_excuse_a_new_one() {
     standin_only!();
     assert_eq!(known("build BAD GOOD -s", "build GOOD BAD -s"), [false]);
-    assert_eq!(
-        known("build 'BAD GOOD' '' -g", "build 'GOOD BAD' '' -g"),
-        [false]
-    );
+    assert_eq!(known("build BAD GOOD -g", "build GOOD BAD -g"), [false]);
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_file_is_a_result_and_is_right_again_afterwards() {
         assert_eq!(verdicts(&report), ["retries recovered", "ignores wrong"]);
         assert_eq!(
             report["results"].to_string(),
-            r#"["standard output","out/sum.txt"]"#
+            r#"["standard output","log","out/sum.txt"]"#
         );
         assert_eq!(text_of(&outcome, "out/sum.txt"), "allocated\nanswer 42\n");
     }
@@ -82,9 +82,16 @@ fn a_stale_file_is_wrong_even_if_the_check_passes() {
 }
 
 #[test]
-fn a_binary_file_counts_only_if_it_is_named() {
+fn a_changed_binary_file_is_unchecked_until_it_is_named_or_ignored() {
     let script = "echo done; { printf '\\0'; steps ignores; } > out.bin";
-    sweep(&[], script).expect_success();
+    let found = report(&sweep(&[], script).expect_status(1));
+    assert_eq!(verdicts(&found), ["ignores unchecked"]);
+    let settle = found["settle"].as_str().unwrap();
+    assert!(settle.contains("--ignore-file out.bin --"), "{settle}");
+    Scenario::of("sh")
+        .args(["-c", settle])
+        .run()
+        .expect_success();
     let named = report(&sweep(&["--output", "./out.bin"], script).expect_status(1));
     assert_eq!(verdicts(&named), ["ignores wrong"]);
     let absent = sweep(&["--output", "other.bin"], script).expect_status(1);
@@ -96,6 +103,34 @@ fn the_sweeps_own_output_is_no_result() {
     let script = r#"sweep --html page.html -- "$1" retries 2>&1 | tee log.txt; sweep -- "$1" retries >all.txt 2>&1"#;
     let report = report(&shell(script).run().expect_success());
     assert_eq!(report["results"].to_string(), r#"["standard output"]"#);
+}
+
+#[test]
+fn a_control_run_keeps_its_thread_busy() {
+    // A run that retries says that it was slow. Any other is slow if it has kept a processor busy.
+    let script = "steps retries 2> err; times > t; grep -q 'error 2' err || tail -1 t | grep -qv '^0m0.0'; \
+        echo quick $?; rm err t; echo sum 10";
+    let outcome = sweep(&[], script).expect_success();
+    assert_eq!(verdicts(&report(&outcome)), ["retries recovered"]);
+    assert!(
+        outcome.stdout.contains("standard output: quick *"),
+        "{outcome:#?}"
+    );
+}
+
+#[test]
+fn expect_narrows_what_passes_and_the_summary_shows_how_runs_ended() {
+    let passed = sweep(&[], "steps retries reports").expect_success();
+    assert!(
+        passed.stdout.contains("runs exited with status 3"),
+        "{passed:#?}"
+    );
+    let strict = sweep(&["--expect", "recovered"], "steps retries reports").expect_status(1);
+    assert!(
+        strict
+            .stdout
+            .contains("reported (not allowed): cuMemAlloc_v2 in reports")
+    );
 }
 
 #[test]

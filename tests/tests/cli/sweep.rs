@@ -27,6 +27,12 @@ fn finds_what_was_planted(sweep: Scenario) {
     assert_eq!(found, planted, "{report:#}");
 
     let hung = runs(&report).iter().find(|run| run["verdict"] == "hung");
+    assert!(
+        hung.unwrap()["advice"]
+            .as_str()
+            .unwrap()
+            .contains("--timeout")
+    );
     let output = hung.unwrap()["output"].as_str().unwrap();
     let orphans: Vec<_> = output
         .lines()
@@ -63,28 +69,29 @@ fn verdicts_hold_under_mpirun() {
 }
 
 #[test]
-fn a_correct_program_passes_and_its_loop_is_one_run() {
+fn a_correct_program_passes_and_its_loop_is_failed_at_both_ends() {
     let outcome = on_steps(&with(&["--jobs", "3"]), "retries computes=1000").run();
     let outcome = outcome.expect_success();
     assert!(
-        outcome.stdout.contains("PASSED: no findings in 8 runs"),
+        outcome.stdout.contains("PASSED: no findings in 9 runs"),
         "{outcome:#?}"
     );
     let report = report(&outcome);
-    let expected = [&["retries recovered"][..], &["computes reported"; 6]].concat();
+    let expected = [&["retries recovered"][..], &["computes reported"; 7]].concat();
     assert_eq!(verdicts(&report), expected);
     let launch = &runs(&report)[4];
     assert_eq!(
         (&launch["calls"], &report["calls"]),
         (&1000.into(), &1006.into())
     );
+    assert_eq!(runs(&report)[5]["nth"], 1000);
     assert_eq!(launch["kernel"], "add(int*, int)");
 }
 
 #[test]
 fn calls_and_every_call_narrow_and_widen() {
     let options = with(&["--calls", "cudaMalloc", "--every-call", "--code", "700"]);
-    let outcome = on_script(&options, "steps lists_failures=3; echo ok").run();
+    let outcome = on_script(&options, "steps lists_failures=3 >&2; echo ok").run();
     let report = report(&outcome.expect_success());
     assert_eq!(runs(&report).len(), 3);
     for (index, run) in runs(&report).iter().enumerate() {

@@ -47,8 +47,6 @@ struct Written {
     source: Source,
     bytes: u64,
     hash: u64,
-    /// The hash of what lies beyond the length that the file had before that run.
-    added: u64,
 }
 
 fn read_from(path: &Path, offset: u64) -> std::io::Result<Content> {
@@ -280,7 +278,6 @@ impl Files {
                 // Only the second run shows whether the file is written anew, or grows.
                 None => vec![Source::Found, Source::Logged],
                 Some(it) if !is_first => vec![it.source],
-                Some(it) if has_grown && it.added == added.hash => vec![Source::Appended],
                 Some(_) if has_grown => vec![Source::Logged],
                 Some(_) => vec![Source::Found],
             };
@@ -291,14 +288,13 @@ impl Files {
                     source,
                     bytes,
                     hash,
-                    added: added.hash,
                 },
             );
             parts.extend(sources.into_iter().map(|source| Part {
                 name: name.clone(),
                 source,
                 content: match source {
-                    Source::Appended | Source::Logged => added.clone(),
+                    Source::Logged => added.clone(),
                     _ => whole.clone(),
                 },
             }));
@@ -307,7 +303,7 @@ impl Files {
         for (glob, paths) in &renamed {
             let content =
                 Content::keep(Joined(paths.iter(), None)).with_context(|| glob.clone())?;
-            let (name, source) = (glob.clone(), Source::Found);
+            let (name, source) = (glob.clone(), Source::Logged);
             parts.push(Part {
                 name,
                 source,

@@ -105,6 +105,11 @@ impl Line {
         size_of::<Line>() + self.text.len() + size_of_val(&self.tokens[..])
     }
 
+    /// Keeps only as much as a report can show.
+    pub fn shortened(self) -> Line {
+        Line::new(self.number, format!("{:.300}", self.text), Vec::new())
+    }
+
     /// The text with a star in place of each token for which `is_noise` holds.
     pub fn masked(&self, is_noise: impl Fn(usize) -> bool) -> String {
         let (mut text, mut end) = (self.text.clone(), self.text.len());

@@ -172,7 +172,8 @@ impl Text {
             for (at, value) in numbers.filter(|it| !is_noise(it.0)) {
                 let before = counters.get(&(line.shape, at)).copied();
                 let step = before.map(|(last, _)| value - last);
-                let is_regular = before.is_none_or(|it| it.1.is_none() || it.1 == step);
+                let is_round = step.is_none_or(|it| it.abs() <= 1.0 || it % 5.0 == 0.0);
+                let is_regular = is_round && before.is_none_or(|it| it.1.is_none() || it.1 == step);
                 if varying == 0 || value.fract() != 0.0 || !is_regular {
                     substance.numbers += 1;
                 } else if counters.len() < MAX_ENTRIES {
@@ -251,7 +252,7 @@ impl Text {
             ours.skip_common(&mut theirs);
             let (mut lines, start) = (self.counted(&mut theirs), added.len());
             let Some(expected) = self.counted(&mut ours).next() else {
-                added.extend(lines.take(MAX_ADDED + 1));
+                added.extend(lines.take(MAX_ADDED + 1).map(Line::shortened));
                 return self.with_added(added);
             };
             loop {
@@ -264,7 +265,7 @@ impl Text {
                     }
                     changed.get_or_insert_with(|| self.difference(Some(&expected), Some(&got)));
                 }
-                added.extend((added.len() <= MAX_ADDED).then_some(got));
+                added.extend((added.len() <= MAX_ADDED).then(|| got.shortened()));
             }
         }
     }

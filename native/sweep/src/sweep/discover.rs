@@ -45,8 +45,8 @@ impl Sweep {
             .iter()
             .skip(2 * usize::from(self.in_test()))
             .chain([&run]);
-        for process in warm.flat_map(|it| &it.processes) {
-            self.judge.holdings.learn(&process.observed);
+        for clean in warm {
+            (self.judge.holdings).learn(clean.processes.iter().map(|it| &it.observed));
         }
         self.clean_seconds = run.seconds;
         let slowest = earlier
