@@ -20,7 +20,7 @@ SUITE = """
 
 
 @pytest.mark.parametrize("workers", [[], ["-p", "xdist.plugin", "-n", "2"]])
-def test_one_report_groups_causes_and_excuses_only_its_own_tests(workers):
+def test_one_report_groups_causes_and_excuses_only_those(workers):
     write(SUITE.format(cases=["<a>", "b"]))
     files = ("--cuda-sweep-json", "out/first.json", "--cuda-sweep-html", "out/first.html")
     first = Session("--cuda-sweep", *workers, *files, status=1)
@@ -33,8 +33,8 @@ def test_one_report_groups_causes_and_excuses_only_its_own_tests(workers):
 
     known = ("--cuda-sweep", *workers, "--cuda-sweep-baseline=out/first.json")
     assert "PASSED: 0 new findings and 2 known" in Session(*known, status=0).output
-    write("\n" + SUITE.format(cases=["b", "new"]))
-    assert Session(*known, status=1).those("FAILED") == {"test_it[new]"}
+    write("\n" + SUITE.format(cases=["b", "new"]) + "\n    def test_other(): assert cuda.can_allocate()")
+    assert Session(*known, status=1).those("FAILED") == {"test_other"}
 
 
 def test_markers_alone_are_summed_up_under_xdist():

@@ -68,7 +68,9 @@ def test_so_is_one_that_pytest_has_rewritten():
     tests = [f"def test_{n}():\n    {STATE}    {it}\n" for n, it in enumerate(ASSERTIONS)]
     write("from test_thrown import Status, attempt, types\n" + "".join(tests))
     verdicts = Session("--cuda-sweep", status=1).verdicts
-    assert [verdicts[f"test_{n}"] for n in range(len(tests))] == [[it] for it in ASSERTIONS.values()]
+    assert [verdicts[f"test_{n}"] for n in range(len(tests))] == [
+        [it] for it in ASSERTIONS.values()
+    ]
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")

@@ -7,7 +7,7 @@ use cufaultinj_core::catalogue;
 use cufaultinj_stack::{Frame, file_name};
 use regex::Regex;
 
-use crate::known::Owner;
+use crate::known::{Owner, owner};
 use crate::report::Run;
 use crate::stack::{Stack, is_native};
 use crate::verdict::Verdict;
@@ -135,8 +135,11 @@ impl Blame {
         let aborts = death.signal == Some(libc::SIGABRT as u8);
         let beneath = nearest(stack).filter(|it| is_native(it));
         let beneath = beneath.filter(|_| stack.own().is_some_and(|it| !is_native(it)));
-        // Only native code dies of a signal, whichever test has called it.
-        let frame = (beneath.filter(|_| death.signal.is_some())).or(self.asker(stack, aborts));
+        // Only native code dies of a signal, whichever test has called it. But a script can abort,
+        // so an installed library is blamed for that only if it has left a message.
+        let has_died = |it: &&Frame| !aborts || death.what.is_some() || owner(it) == Owner::Program;
+        let dead = beneath.filter(|_| death.signal.is_some()).filter(has_died);
+        let frame = dead.or(self.asker(stack, aborts));
         let mut cause = Cause::at(stack, &run.target.place, frame, false);
         let allocates = (catalogue::named(&run.target.call).iter()).any(|it| allocates(it.info()));
         if let (Some(check), Some(_)) = (death.check, death.line) {

@@ -43,6 +43,7 @@ def inside(calls, **options):
         torch._foreach_copy_(tensors, saved)
 
     try:
+        options.setdefault("isolated", False)
         report = cufaultinj.sweep(resnet.step, calls, setup=setup, max_exceptions=1, **options)
     except cufaultinj.SweepFailed as failure:
         report = failure.report

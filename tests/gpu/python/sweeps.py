@@ -11,7 +11,7 @@ MIB = 1 << 20
 
 def passes(*arguments, **options):
     """Gives the verdicts."""
-    report = cufaultinj.sweep(*arguments, **options)
+    report = cufaultinj.sweep(*arguments, **{"isolated": False, **options})
     print(report)
     return {run.verdict for run in report.runs}
 

@@ -24,6 +24,8 @@ import org.junit.jupiter.api.io.TempDir;
 interface AnyMasterSweeps {
   Duration PATIENCE = Duration.ofMinutes(3);
   FaultSweep SWEEP = FaultSweep.create().timeout(PATIENCE);
+  /** The runs at a place that several tasks reach, and that absorbs every burst. */
+  String AT_BOTH_ENDS = "RECOVERED RECOVERED*4 RECOVERED*32 RECOVERED RECOVERED*4 RECOVERED*32";
 
   JavaSparkContext spark();
 
@@ -39,9 +41,9 @@ interface AnyMasterSweeps {
     SweepReport report = SWEEP.run(() -> {
       failures.add(Jobs.statuses(spark(), 4, SweptJobs::retry).stream().mapToInt(n -> n).sum());
     });
-    assertEquals("RECOVERED RECOVERED*4 RECOVERED*32", verdicts(report));
+    assertEquals(AT_BOTH_ENDS, verdicts(report));
     failures.removeIf(n -> n == 0);
-    assertEquals(asList(1, 4, 32), failures);
+    assertEquals(asList(1, 4, 32, 1, 4, 32), failures);
     assertContains(report.toJson(), "\"calls\": 4");
   }
 
@@ -49,7 +51,7 @@ interface AnyMasterSweeps {
   default void aSweepFindsATasksLeakWithItsLineAndNativeNames() {
     SweepReport report = assertThrows(SweepFailed.class,
         () -> SWEEP.run(() -> Jobs.statuses(spark(), 2, SweptJobs::leakTheFirstIfTheSecondFails))).report();
-    assertEquals(1, report.findings().size(), report::toString);
+    assertEquals(2, report.findings().size(), report::toString);
     String finding = report.findings().get(0).toJson();
     assertContains(finding, "\"verdict\":\"leaked\"");
     String leak = finding.substring(finding.indexOf("\"leaks\""));
@@ -77,7 +79,7 @@ interface AnyMasterSweeps {
     SweepReport report = SWEEP.run(() -> {
       loads.addAll(SweptJobs.fallBackOnABroadcast(spark()));
     });
-    assertEquals("RECOVERED RECOVERED*4 RECOVERED*32", verdicts(report));
-    assertEquals(3, loads.stream().mapToInt(n -> n).sum());
+    assertEquals(AT_BOTH_ENDS, verdicts(report));
+    assertEquals(6, loads.stream().mapToInt(n -> n).sum());
   }
 }
