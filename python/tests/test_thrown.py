@@ -81,6 +81,7 @@ def test_so_is_one_that_pytest_has_rewritten():
         ("in_thread(lambda: attempt() and fallbak())", "crashed"),
         ("throw((e := attempt()) and KeyError(), e)", "reported"),
         ("r = []; in_thread(lambda: r.append(throw(attempt()))); r[0]", "reported"),
+        ("try: attempt() and bak()\nexcept Exception as e: raise OSError(f'a: {e}')", "crashed"),
         ("attempt() and sys.exit(0)", "wrong"),
         ("attempt() and sys.exit(1)", "reported"),
     ],

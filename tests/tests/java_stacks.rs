@@ -74,7 +74,7 @@ fn each_line_is_one_place_whether_compiled_or_interpreted() {
             run["verdict"]
         ])
     };
-    let expected = [("first", 1), ("second", 1), ("hot", 3000)]
+    let expected = [("first", 1), ("second", 1), ("hot", 3000), ("hot", 3000)]
         .map(|(mark, calls)| json!(["java", "Cuda.java", line(mark), calls, "reported"]));
     assert_eq!(compiled.iter().map(summary).collect::<Vec<_>>(), expected);
 

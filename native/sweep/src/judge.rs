@@ -50,8 +50,9 @@ fn deaths(run: &Evidence) -> BTreeMap<u8, usize> {
 impl Judge {
     pub fn new(reference: &Evidence, tolerance: &Tolerance, in_test: bool) -> Judge {
         let checked = reference.check.is_some();
-        // Several printers may have kept one order twice by chance.
-        let any_order = !in_test && reference.processes.len() > 1;
+        // Ranks run side by side, and may have printed in one order twice by chance.
+        let ranks = HashSet::<_>::from_iter(reference.processes.iter().flat_map(|it| &it.rank));
+        let any_order = ranks.len() > 1;
         let mut judge = Judge {
             in_test,
             checked,

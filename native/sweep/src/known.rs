@@ -64,7 +64,7 @@ pub const START_UP_CALLS: &str = "cuDevicePrimaryCtxRetain cuModuleLoad cuModule
 pub const PRINTED_EXCEPTION: [&str; 3] = [
     r#"(?m)^  File "(?<file>.*)", line (?<line>\d+).*\n(?:    .*\n)*(?<class>[\w.]+)(?::|$)"#,
     r"(?m)^(?:Exception in thread .*?|Caused by:) (?<class>(?:\w+\.)+[\w$]+)(?::.*)?\n(?:\tat (?:java|jdk)\..*\n)*\tat .*\((?<file>.*):(?<line>\d+)\)",
-    r"\b(?<class>(?:[a-z]\w*\.)+(?:[\w$]+\$)?\w*(?:Exception|Error))(?::|$)",
+    r"\b(?<class>(?:[a-z]\w*\.|\w+\$)+\w*(?:Exception|Error))(?::|$)",
 ];
 /// What they print if that exception has an explicit cause, or comes after a thread has died.
 pub const PRINTED_EXCUSE: &str =

@@ -108,7 +108,13 @@ impl Exception {
             first.len() >= SHORTEST_QUOTE && texts.clone().any(|text| text.contains(first))
         };
         let subjects = self.held.iter().chain(self.caught.iter().filter(is_quoted));
-        let behind = self.causes.iter().chain(subjects.filter(|_| is_assertion));
+        // Any other exception may hide a programming error by quoting it. One word may be only a key.
+        let is_hidden =
+            |it: &Exception| it.is(known::PROGRAMMING_ERRORS) && it.message.contains(' ');
+        let behind = self
+            .causes
+            .iter()
+            .chain(subjects.filter(|it| is_assertion || is_hidden(it)));
         let worst = (behind.map(|it| it.judge(injected, excused))).min_by_key(|it| it.0);
         if let Some(worst) = worst {
             return if worst.0.is_finding() {

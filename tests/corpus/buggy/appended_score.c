@@ -6,15 +6,22 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-#define CK(x) do { cudaError_t e_ = (x); if (e_) { fprintf(stderr, "%s: %s\n", #x, cudaGetErrorString(e_)); exit(1); } } while (0)
+
+static void check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  fprintf(stderr, "%s\n", cudaGetErrorString(status));
+  exit(1);
+}
+
 #define UP cudaMemcpyHostToDevice
 #define DOWN cudaMemcpyDeviceToHost
+
 int main(void) {
   int in = 917, score = 0; void *d; struct timespec t;
-  CK(cudaMalloc(&d, sizeof in));
-  CK(cudaMemcpy(d, &in, sizeof in, UP));
+  check(cudaMalloc(&d, sizeof in));
+  check(cudaMemcpy(d, &in, sizeof in, UP));
   cudaMemcpy(&score, d, sizeof in, DOWN);
-  CK(cudaFree(d));
+  check(cudaFree(d));
   clock_gettime(CLOCK_REALTIME, &t);
   FILE *f = fopen("results.csv", "a");
   if (!f) return 1;

@@ -1,25 +1,35 @@
-// Backs off 30 ms and retries, same sum; the elapsed time is printed in whichever unit suits it (us, ms, s).
+// Backs off 30 ms and retries, same sum; the elapsed time is printed in whichever unit suits it
+// (us, ms, s).
 #include <cuda_runtime.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-#define CK(x) do { cudaError_t e_ = (x); if (e_) { fprintf(stderr, "%s: %s\n", #x, cudaGetErrorString(e_)); exit(1); } } while (0)
+
+static void check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  fprintf(stderr, "%s\n", cudaGetErrorString(status));
+  exit(1);
+}
+
 #define UP cudaMemcpyHostToDevice
 #define DOWN cudaMemcpyDeviceToHost
+
 static void round_trip(void *d, void *out, const void *in, size_t n) {
-  CK(cudaMemcpy(d, in, n, UP));
-  CK(cudaMemcpy(out, d, n, DOWN));
+  check(cudaMemcpy(d, in, n, UP));
+  check(cudaMemcpy(out, d, n, DOWN));
 }
+
 static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }
+
 int main(void) {
   int in[2] = {20, 22}, out[2], tries = 0; void *d;
-  CK(cudaFree(0));
+  check(cudaFree(0));
   double t = now();
   while (cudaMalloc(&d, sizeof in)) { if (++tries == 6) return 1; usleep(30000); }
   round_trip(d, out, in, sizeof in);
-  CK(cudaFree(d));
+  check(cudaFree(d));
   t = now() - t;
   printf("sum %d\n", out[0] + out[1]);
   if (t < .01) printf("took %.0f us\n", t * 1e6);

@@ -1,17 +1,26 @@
-// Halves the batch when memory is short; the progress bar has more steps, but ends the same, as does the sum.
+// Halves the batch when memory is short; the progress bar has more steps, but ends the same, as
+// does the sum.
 #include <cuda_runtime.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-#define CK(x) do { cudaError_t e_ = (x); if (e_) { fprintf(stderr, "%s: %s\n", #x, cudaGetErrorString(e_)); exit(1); } } while (0)
+
+static void check(cudaError_t status) {
+  if (status == cudaSuccess) return;
+  fprintf(stderr, "%s\n", cudaGetErrorString(status));
+  exit(1);
+}
+
 #define UP cudaMemcpyHostToDevice
 #define DOWN cudaMemcpyDeviceToHost
+
 static void round_trip(void *d, void *out, const void *in, size_t n) {
-  CK(cudaMemcpy(d, in, n, UP));
-  CK(cudaMemcpy(out, d, n, DOWN));
+  check(cudaMemcpy(d, in, n, UP));
+  check(cudaMemcpy(out, d, n, DOWN));
 }
+
 int main(void) {
   int in[64], out[64], batch = 32; long sum = 0; void *d;
   for (int i = 0; i < 64; i++) in[i] = i * i;
@@ -21,6 +30,6 @@ int main(void) {
     for (int j = 0; j < batch; j++) sum += out[j];
     printf("%s%3d%%", i ? "\b\b\b\b" : "working ", (i + batch) * 100 / 64);
   }
-  CK(cudaFree(d));
+  check(cudaFree(d));
   printf("\nsum %ld\n", sum);
 }

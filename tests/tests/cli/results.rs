@@ -107,8 +107,8 @@ fn the_sweeps_own_output_is_no_result() {
 
 #[test]
 fn a_control_run_keeps_its_thread_busy() {
-    // A run that retries says that it was slow. Any other is slow if it has kept a processor busy.
-    let script = "steps retries 2> err; times > t; grep -q 'error 2' err || tail -1 t | grep -qv '^0m0.0'; \
+    // A run that retries counts as slow, and so does one whose children have used a processor much.
+    let script = "steps retries 2> err || exit; times > t; grep -q 'error 2' err || tail -1 t | grep -qv '^0m0.0'; \
         echo quick $?; rm err t; echo sum 10";
     let outcome = sweep(&[], script).expect_success();
     assert_eq!(verdicts(&report(&outcome)), ["retries recovered"]);

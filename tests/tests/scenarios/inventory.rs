@@ -133,7 +133,9 @@ fn objects_die_with_a_reset_unless_they_are_stream_ordered() {
         .ok("alloc plain 2")
         .ok("alloc host 4");
     expect_live(steps.ok("create_stream").ok("create_event"), 5, 7);
-    expect_live(steps.ok("reset_device"), 1, 1);
+    // They count until the program goes on, since a last reset must not hide a leak.
+    expect_live(steps.ok("reset_device"), 5, 7);
+    expect_live(steps.ok("alloc plain 8"), 2, 9);
     steps.finish();
 }
 
@@ -145,8 +147,8 @@ fn the_last_release_of_a_context_ends_its_objects_except_at_exit() {
     steps.ok(r#"at_exit after_release call {"op": "observed"}"#);
     observe(&mut steps, json!({"inventory": true}));
     expect_live(steps.ok("alloc driver 8").ok("release_context"), 1, 8);
-    expect_live(steps.ok("release_context"), 0, 0);
-    steps.ok("retain_context").ok("alloc driver 8");
+    steps.ok("release_context").ok("retain_context");
+    expect_live(steps.ok("alloc driver 8"), 1, 8);
     assert!(steps.finish().stdout.contains(r#""liveBytes":8"#));
 }
 

@@ -10,6 +10,7 @@ use std::{io, ptr};
 
 use cufaultinj_core::engine::{Term, lock};
 use memmap2::{Advice, MmapMut};
+use nix::time::{ClockId, clock_gettime};
 
 use crate::driver::Handle;
 
@@ -51,13 +52,19 @@ static RULES_CHANGED: Condvar = Condvar::new();
 pub fn wait(term: &Term, limit: Option<Duration>) {
     let limit = limit.unwrap_or(Duration::MAX);
     if crate::job::has_busy_delays() {
-        let start = Instant::now();
-        while start.elapsed() < limit && !term.is_over() {
-            std::hint::spin_loop();
-        }
-        return;
+        return spin(term, limit);
     }
     drop(RULES_CHANGED.wait_timeout_while(lock(&GATES), limit, |_| !term.is_over()));
+}
+
+/// Keeps the thread busy for `limit`, and on a crowded machine until it has had a second of CPU time.
+fn spin(term: &Term, limit: Duration) {
+    let used = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from);
+    let (start, enough) = (Instant::now(), used().map(|it| it + Duration::from_secs(1)));
+    let has_had_enough = || used().ok() >= enough.ok();
+    while !term.is_over() && (start.elapsed() < limit || !has_had_enough()) {
+        (0..10_000).for_each(|_| std::hint::spin_loop());
+    }
 }
 
 /// Lets go of all that was held by rules that are gone.

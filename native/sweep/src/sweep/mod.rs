@@ -261,7 +261,8 @@ impl Sweep {
                 ..Observe::default()
             },
             alone,
-            timeout: self.timeout.map(|it| it + delay.unwrap_or(0.0)),
+            // On a crowded machine a busy thread needs longer.
+            timeout: self.timeout.map(|it| it + 10.0 * delay.unwrap_or(0.0)),
             fresh: task == Task::Restart,
             empty_caches: self.empty_caches,
         }))

@@ -20,6 +20,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import io.cufaultinj.FaultInjector;
 import io.cufaultinj.FaultRule;
 import io.cufaultinj.RuleHandle;
+import io.cufaultinj.fixture.Cuda;
 import io.cufaultinj.testing.FaultInjectorExtension;
 import io.cufaultinj.testing.FaultSweep;
 import io.cufaultinj.testing.SweepFailed;
@@ -73,7 +74,8 @@ class FaultSweepTest {
     Callable<Boolean> body = () -> fails();
     Path baseline = Files.copy(failure(() -> SWEEP.run(body)).jsonFile(), folder.resolve("known.json"));
     assertEquals("WRONG", verdicts(SWEEP.baseline(baseline).run(body)));
-    assertEquals(1, failure(() -> SWEEP.baseline(baseline).run(() -> assertFalse(fails()))).findings().size());
+    assertEquals("WRONG", verdicts(SWEEP.baseline(baseline).run(() -> assertFalse(fails()))));
+    assertEquals(1, failure(() -> SWEEP.baseline(baseline).run(() -> Cuda.allocate(1))).findings().size());
   }
 
   @Test
