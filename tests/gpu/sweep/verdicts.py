@@ -53,7 +53,7 @@ def handler(kind, size="resnet18"):
         causes = {run["cause"] for run in runs}
         assert "SIGABRT after a failure in gradients (train_handler.py)" in causes
         text = Path(f"{os.environ['LOGS']}/sweep-{kind}.txt").read_text()
-        assert re.search(r"^crashed.*: \w+ in gradients \(train_handler\.py:\d+\)", text, re.M)
+        assert re.search(r"^crashed.*: \S+ in gradients \(train_handler\.py:\d+\)", text, re.M)
     else:
         assert "recovered" in handled and "crashed" not in handled
 
