@@ -12,7 +12,7 @@ test-rust: corpus
 
 corpus: $(CORPUS:%=build/standin/corpus/%)
 
-build/standin/corpus/%: %.c build/standin/lib/libcudart.a | standin-libs
+build/standin/corpus/%: %.c tests/corpus/helpers.h build/standin/lib/libcudart.a | standin-libs
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(CORPUS_FLAGS)
 

@@ -33,7 +33,11 @@ def test_one_report_groups_causes_and_excuses_only_those(workers):
 
     known = ("--cuda-sweep", *workers, "--cuda-sweep-baseline=out/first.json")
     assert "PASSED: 0 new findings and 2 known" in Session(*known, status=0).output
-    write("\n" + SUITE.format(cases=["b", "new"]) + "\n    def test_other(): assert cuda.can_allocate()")
+    write(
+        "\n"
+        + SUITE.format(cases=["b", "new"])
+        + "\n    def test_other(): assert cuda.can_allocate()"
+    )
     assert Session(*known, status=1).those("FAILED") == {"test_other"}
 
 

@@ -1,26 +1,16 @@
 // A failed download is ignored, and a score of 0 is appended to the timestamped results.csv.
 // expect: unchecked
-#include <cuda_runtime.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  fprintf(stderr, "%s\n", cudaGetErrorString(status));
-  exit(1);
-}
-
-#define UP cudaMemcpyHostToDevice
-#define DOWN cudaMemcpyDeviceToHost
+#include "../helpers.h"
 
 int main(void) {
   int in = 917, score = 0; void *d; struct timespec t;
   check(cudaMalloc(&d, sizeof in));
-  check(cudaMemcpy(d, &in, sizeof in, UP));
-  cudaMemcpy(&score, d, sizeof in, DOWN);
+  check(cudaMemcpy(d, &in, sizeof in, cudaMemcpyHostToDevice));
+  cudaMemcpy(&score, d, sizeof in, cudaMemcpyDeviceToHost);
   check(cudaFree(d));
   clock_gettime(CLOCK_REALTIME, &t);
   FILE *f = fopen("results.csv", "a");

@@ -1,26 +1,11 @@
 // The managed fallback buffer of a request is never freed; a lookup table held for life keeps clean
 // runs from ending empty.
 // expect: unchecked
-#include <cuda_runtime.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  fprintf(stderr, "%s\n", cudaGetErrorString(status));
-  exit(1);
-}
-
-#define UP cudaMemcpyHostToDevice
-#define DOWN cudaMemcpyDeviceToHost
-
-static void round_trip(void *d, void *out, const void *in, size_t n) {
-  check(cudaMemcpy(d, in, n, UP));
-  check(cudaMemcpy(out, d, n, DOWN));
-}
+#include "../helpers.h"
 
 static void *table;
 

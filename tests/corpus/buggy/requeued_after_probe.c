@@ -1,22 +1,15 @@
 // A failed item is retried last, so line N no longer answers input N. A child process probes the
 // GPU first.
 // expect: wrong
-#include <cuda_runtime.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  fprintf(stderr, "%s\n", cudaGetErrorString(status));
-  exit(1);
-}
+#include "../helpers.h"
 
-static int round_trip(void *d, int v) {
+static int echo(void *d, int v) {
   int out = 0;
   check(cudaMemcpy(d, &v, sizeof v, cudaMemcpyHostToDevice));
   check(cudaMemcpy(&out, d, sizeof out, cudaMemcpyDeviceToHost));
@@ -31,7 +24,7 @@ int main(void) {
   for (int i = 0; i < n; i++) {
     void *d;
     if (cudaMalloc(&d, 256)) { if (n == 8) return 1; queue[n++] = queue[i]; continue; }
-    printf("%d\n", round_trip(d, queue[i] * 2));
+    printf("%d\n", echo(d, queue[i] * 2));
     check(cudaFree(d));
   }
 }

@@ -1,27 +1,17 @@
 // A failed download is ignored, and zeros go to the result file, whose name has the time and
 // process id.
 // expect: unchecked
-#include <cuda_runtime.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  fprintf(stderr, "%s\n", cudaGetErrorString(status));
-  exit(1);
-}
-
-#define UP cudaMemcpyHostToDevice
-#define DOWN cudaMemcpyDeviceToHost
+#include "../helpers.h"
 
 int main(void) {
   int in[3] = {3, 5, 8}, out[3] = {0}; void *d; char name[64];
   check(cudaMalloc(&d, sizeof in));
-  check(cudaMemcpy(d, in, sizeof in, UP));
-  cudaMemcpy(out, d, sizeof in, DOWN);
+  check(cudaMemcpy(d, in, sizeof in, cudaMemcpyHostToDevice));
+  cudaMemcpy(out, d, sizeof in, cudaMemcpyDeviceToHost);
   check(cudaFree(d));
   sprintf(name, "result-%ld-%d.txt", (long)time(0), getpid());
   FILE *f = fopen(name, "w");

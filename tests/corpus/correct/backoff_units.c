@@ -1,25 +1,10 @@
 // Backs off 30 ms and retries, same sum; the elapsed time is printed in whichever unit suits it
 // (us, ms, s).
-#include <cuda_runtime.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  fprintf(stderr, "%s\n", cudaGetErrorString(status));
-  exit(1);
-}
-
-#define UP cudaMemcpyHostToDevice
-#define DOWN cudaMemcpyDeviceToHost
-
-static void round_trip(void *d, void *out, const void *in, size_t n) {
-  check(cudaMemcpy(d, in, n, UP));
-  check(cudaMemcpy(out, d, n, DOWN));
-}
+#include "../helpers.h"
 
 static double now(void) { struct timespec t; clock_gettime(CLOCK_MONOTONIC, &t); return t.tv_sec + t.tv_nsec / 1e9; }
 

@@ -1,25 +1,10 @@
 // Halves the batch when memory is short; the progress bar has more steps, but ends the same, as
 // does the sum.
-#include <cuda_runtime.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-static void check(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  fprintf(stderr, "%s\n", cudaGetErrorString(status));
-  exit(1);
-}
-
-#define UP cudaMemcpyHostToDevice
-#define DOWN cudaMemcpyDeviceToHost
-
-static void round_trip(void *d, void *out, const void *in, size_t n) {
-  check(cudaMemcpy(d, in, n, UP));
-  check(cudaMemcpy(out, d, n, DOWN));
-}
+#include "../helpers.h"
 
 int main(void) {
   int in[64], out[64], batch = 32; long sum = 0; void *d;

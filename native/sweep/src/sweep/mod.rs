@@ -234,9 +234,11 @@ impl Sweep {
         };
         let (aim, delay) = match task {
             Task::Fault(aim) => (Some(aim), None),
-            Task::Noise { aim, test, .. } if test == Test::Control => {
-                (Some(aim), Some(self.delay(aim)))
-            }
+            Task::Noise {
+                aim,
+                test: Test::Control,
+                ..
+            } => (Some(aim), Some(self.delay(aim))),
             _ => (None, None),
         };
         self.dirty |= aim.is_some();
