@@ -247,12 +247,14 @@ impl Plan {
                 let before = previous
                     .as_ref()
                     .and_then(|it| it.get(&(&*seen.call, seen.place)));
+                let last = before.map_or(seen.calls, |it| it.0.calls.min(seen.calls));
                 Some(Place {
                     function: forms.into_iter().rfind(|it| it.name == seen.call)?,
                     id: format!("{:016x}", seen.place),
                     kernel: seen.kernel.as_deref().map(printable),
                     stack: Stack::named(&seen.stack, symbols),
-                    last: before.map_or(seen.calls, |it| it.0.calls.min(seen.calls)),
+                    // Each executor counts calls by itself, and gets other tasks in each run.
+                    last: if warm.is_on_cluster() { 1 } else { last },
                     calls: seen.calls,
                     all_calls,
                     at_seconds: seen.time - start,

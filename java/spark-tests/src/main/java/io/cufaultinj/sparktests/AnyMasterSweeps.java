@@ -13,6 +13,7 @@ import io.cufaultinj.testing.SweepReport;
 import java.io.File;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.spark.SparkException;
@@ -24,10 +25,17 @@ import org.junit.jupiter.api.io.TempDir;
 interface AnyMasterSweeps {
   Duration PATIENCE = Duration.ofMinutes(3);
   FaultSweep SWEEP = FaultSweep.create().timeout(PATIENCE);
-  /** The runs at a place that several tasks reach, and that absorbs every burst. */
-  String AT_BOTH_ENDS = "RECOVERED RECOVERED*4 RECOVERED*32 RECOVERED RECOVERED*4 RECOVERED*32";
 
   JavaSparkContext spark();
+
+  /** At how many of its calls a place is failed. On a cluster no call is the last in every run. */
+  default int ends() {
+    return spark().isLocal() ? 2 : 1;
+  }
+
+  default String everyBurstIsAbsorbed() {
+    return String.join(" ", Collections.nCopies(ends(), "RECOVERED RECOVERED*4 RECOVERED*32"));
+  }
 
   /** As "REPORTED RECOVERED*4". */
   static String verdicts(SweepReport report) {
@@ -41,9 +49,9 @@ interface AnyMasterSweeps {
     SweepReport report = SWEEP.run(() -> {
       failures.add(Jobs.statuses(spark(), 4, SweptJobs::retry).stream().mapToInt(n -> n).sum());
     });
-    assertEquals(AT_BOTH_ENDS, verdicts(report));
+    assertEquals(everyBurstIsAbsorbed(), verdicts(report));
     failures.removeIf(n -> n == 0);
-    assertEquals(asList(1, 4, 32, 1, 4, 32), failures);
+    assertEquals(asList(1, 4, 32, 1, 4, 32).subList(0, 3 * ends()), failures);
     assertContains(report.toJson(), "\"calls\": 4");
   }
 
@@ -51,7 +59,7 @@ interface AnyMasterSweeps {
   default void aSweepFindsATasksLeakWithItsLineAndNativeNames() {
     SweepReport report = assertThrows(SweepFailed.class,
         () -> SWEEP.run(() -> Jobs.statuses(spark(), 2, SweptJobs::leakTheFirstIfTheSecondFails))).report();
-    assertEquals(2, report.findings().size(), report::toString);
+    assertEquals(ends(), report.findings().size(), report::toString);
     String finding = report.findings().get(0).toJson();
     assertContains(finding, "\"verdict\":\"leaked\"");
     String leak = finding.substring(finding.indexOf("\"leaks\""));
@@ -79,7 +87,7 @@ interface AnyMasterSweeps {
     SweepReport report = SWEEP.run(() -> {
       loads.addAll(SweptJobs.fallBackOnABroadcast(spark()));
     });
-    assertEquals(AT_BOTH_ENDS, verdicts(report));
-    assertEquals(6, loads.stream().mapToInt(n -> n).sum());
+    assertEquals(everyBurstIsAbsorbed(), verdicts(report));
+    assertEquals(3 * ends(), loads.stream().mapToInt(n -> n).sum());
   }
 }

@@ -109,11 +109,11 @@ class ClusterTest extends AnyMaster {
     assumeFalse(spark.version().startsWith("3.3."), "Spark 3.3 does not say how an executor ended");
     SweepReport report = assertThrows(SweepFailed.class,
         () -> SWEEP.run(() -> Jobs.statuses(spark, 2, SweptJobs::exitOrCrash))).report();
-    assertEquals("REPORTED REPORTED CRASHED CRASHED", AnyMasterSweeps.verdicts(report), report::toString);
+    assertEquals("REPORTED CRASHED", AnyMasterSweeps.verdicts(report), report::toString);
     assertContains(report.runs().get(0).reason(), "exited with status 20");
-    assertContains(report.runs().get(2).reason(), "died of SIGABRT");
+    assertContains(report.runs().get(1).reason(), "died of SIGABRT");
     assertEquals(asList(), report.doubts());
-    assertEquals(6, session.losses.size());
+    assertEquals(3, session.losses.size());
   }
 
   @Test
