@@ -67,8 +67,7 @@ pub const PRINTED_EXCEPTION: [&str; 3] = [
     r"\b(?<class>(?:[a-z]\w*\.|\w+\$)+\w*(?:Exception|Error))(?::|$)",
 ];
 /// What they print if that exception has an explicit cause, or comes after a thread has died.
-pub const PRINTED_EXCUSE: &str =
-    r#"was the direct cause of the following exception|(?m)^Exception in thread [^"\n]+:$"#;
+pub const PRINTED_EXCUSE: &str = r#"was the direct cause of the following exception|(?s)Exception in thread [^"\n]+:\n.*[^:\n]\n+Traceback "#;
 /// What a failed check prints before it aborts.
 pub const FAILED_CHECK: &str =
     r"(?<file>[\w./+-]+\.\w+):(?<line>\d+)\W.*(?<check>Assertion .* failed|Check failed[^(\n]*)";

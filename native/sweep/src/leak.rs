@@ -57,6 +57,11 @@ fn cache_of(seen: &Seen) -> Option<(String, usize)> {
     Some((seen.call.clone(), cache))
 }
 
+/// The objects and bytes that are held at all these sites.
+fn total<'a>(sites: impl Iterator<Item = &'a Seen>) -> (u64, u64) {
+    sites.fold((0, 0), |all, it| (all.0 + it.live, all.1 + it.live_bytes))
+}
+
 /// What clean runs hold at their end.
 #[derive(Default)]
 pub(crate) struct Holdings {
@@ -64,8 +69,8 @@ pub(crate) struct Holdings {
     most: HashMap<(String, u64), (u64, u64)>,
     /// The calls of frameworks' caches from which a run has ended holding some.
     caches: HashSet<(String, usize)>,
-    /// The most bytes that a run was left with in all.
-    bytes: u64,
+    /// The most objects and bytes that a run was left with in all.
+    total: (u64, u64),
     /// Clean runs end by resetting the device, or by destroying their context.
     ends_with_reset: bool,
 }
@@ -74,7 +79,8 @@ impl Holdings {
     pub fn learn<'a>(&mut self, processes: impl Iterator<Item = &'a Observed> + Clone) {
         self.ends_with_reset |= processes.clone().any(|it| it.ends_with_reset);
         let sites = processes.flat_map(|it| &it.sites);
-        self.bytes = self.bytes.max(sites.clone().map(|it| it.live_bytes).sum());
+        let total = total(sites.clone());
+        self.total = (self.total.0.max(total.0), self.total.1.max(total.1));
         for seen in sites {
             let most = (self.most.entry((seen.call.clone(), seen.place))).or_default();
             *most = (most.0.max(seen.live), most.1.max(seen.live_bytes));
@@ -95,17 +101,17 @@ impl Holdings {
         let counts = |it: &&Observed| in_test || self.ends_with_reset || !it.ends_with_reset;
         let sites = processes.filter(counts).flat_map(|it| &it.sites);
         // A fallback's objects may only stand in for those that clean runs keep.
-        let holds_more = sites.clone().map(|it| it.live_bytes).sum::<u64>() > self.bytes;
+        let (objects, bytes) = total(sites.clone());
+        let holds_more = |seen: &Seen| match seen.live_bytes {
+            0 => objects > self.total.0,
+            _ => bytes > self.total.1,
+        };
         let (mut leaks, mut kept) = (Vec::<Leak>::new(), Vec::new());
         for seen in sites.filter(|seen| seen.live > 0) {
             let most = self.most.get(&(seen.call.clone(), seen.place));
             let is_more = match most {
                 // Inside a test a repeat shows whether a place that clean runs lack is a cache.
-                None => {
-                    in_test
-                        || holds_nothing
-                        || (holds_more && seen.live_bytes > 0 && !is_from_pool(seen))
-                }
+                None => in_test || holds_nothing || (holds_more(seen) && !is_from_pool(seen)),
                 Some((0, _)) => true,
                 // At exit, a pool has whatever an interpreter has not cared to free.
                 Some(_) if in_test || is_from_pool(seen) => false,

@@ -119,6 +119,17 @@ fn a_control_run_keeps_its_thread_busy() {
 }
 
 #[test]
+fn a_wrong_result_that_later_runs_read_does_not_pass_for_noise() {
+    let script =
+        "touch best; { cat best; steps ignores; } | sort | head -1 > new; mv new best; echo sum 10";
+    let outcome = sweep(&[], script).expect_status(1);
+    assert!(
+        outcome.stdout.contains("best has changed for good"),
+        "{outcome:#?}"
+    );
+}
+
+#[test]
 fn expect_narrows_what_passes_and_the_summary_shows_how_runs_ended() {
     let passed = sweep(&[], "steps retries reports").expect_success();
     assert!(

@@ -49,6 +49,7 @@ impl Sweep {
             (self.judge.holdings).learn(clean.processes.iter().map(|it| &it.observed));
         }
         self.clean_seconds = run.seconds;
+        self.clean_results = run.results.iter().map(|it| it.content.hash).collect();
         let slowest = earlier
             .iter()
             .chain([&run])

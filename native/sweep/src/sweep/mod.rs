@@ -138,6 +138,8 @@ pub struct Sweep {
     /// For a place and one of its calls, whether the control run has passed.
     controls: BTreeMap<(usize, u64), bool>,
     clean_seconds: f64,
+    /// The hashes of the results that a clean run gave before any fault.
+    clean_results: Vec<u64>,
     /// The title of the latest fault that has had its clean run.
     last_fault: String,
     crowd_failed: bool,
@@ -180,6 +182,7 @@ impl Sweep {
             differing: BTreeMap::new(),
             controls: BTreeMap::new(),
             clean_seconds: 0.0,
+            clean_results: Vec::new(),
             last_fault: String::new(),
             crowd_failed: false,
             dirty: false,

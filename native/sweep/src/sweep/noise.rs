@@ -9,6 +9,7 @@ use super::Sweep;
 use super::discover::failure;
 use super::queue::{Task, Test};
 use crate::attempt::Attempt;
+use crate::content::{Part, Source};
 use crate::evidence::Evidence;
 use crate::plan::Aim;
 
@@ -64,6 +65,9 @@ impl Sweep {
     ) -> io::Result<()> {
         let has_passed = failure(run).is_none() && (test == Test::Fresh || run.injected > 0);
         if has_passed {
+            if test == Test::Control {
+                self.doubt_lasting_change(aim, run);
+            }
             self.judge.learn_noise(run)?;
         } else if crowded {
             self.ask_for(aim, test, true);
@@ -77,6 +81,26 @@ impl Sweep {
         (self.controls).insert((aim.place, aim.nth), has_passed && test == Test::Control);
         let attempt = self.differing.remove(&aim);
         attempt.map_or(Ok(()), |attempt| self.examine(aim, attempt))
+    }
+
+    /// A file may carry a wrong result into every later run, where it would pass for noise. The
+    /// control run then writes the very bytes that the run with the fault wrote.
+    fn doubt_lasting_change(&mut self, aim: Aim, control: &Evidence) {
+        let attempt = self.differing.get(&aim).and_then(|it| it.results.as_ref());
+        let mut parts = attempt.into_iter().flat_map(|(parts, _)| parts);
+        let lasts = |part: &&Part| {
+            matches!(part.source, Source::Found | Source::Named)
+                && !self.clean_results.contains(&part.content.hash)
+                && (control.results.iter()).any(|it| it.content.hash == part.content.hash)
+        };
+        if let Some(Part { name, .. }) = parts.find(lasts) {
+            self.doubt(format!(
+                "{name} has changed for good after {}. If later runs read that file, the fault has \
+                 damaged it: remove it at the start of each run. If it has only a clock's time, \
+                 leave that line out with --ignore",
+                self.plan.title(aim)
+            ));
+        }
     }
 
     /// The last clean run. All that differed is judged again, by all that is now known to be noise.
