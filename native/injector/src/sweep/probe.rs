@@ -21,13 +21,14 @@ pub fn start(template: &Template) -> Result<(), Error> {
     })
 }
 
-/// Whether one of the template's calls has come, or may have come unseen from a pool that is out of
-/// reach. False if a sweep has come in between.
+/// Whether one of the template's calls has come, or may have come unseen, as from a pool that is out
+/// of reach. False if a sweep has come in between.
 pub fn stop() -> Result<bool, Error> {
     let processes = runner::observed(|_, _| false).unwrap_or_default();
     let mut sites = processes.iter().flat_map(|it| &it.observed.sites);
     let (plan, unseen) = (engine().plan(), observe::pools_out_of_reach());
-    let is_blind = pools::with_bits(unseen).any(|pool| plan.slot(pool).observed);
+    let is_blind = pools::with_bits(unseen).any(|pool| plan.slot(pool).observed)
+        || processes.iter().any(|it| it.observed.lost.is_some());
     runner::stop().map(|()| is_blind || sites.any(|seen| seen.calls > 0))
 }
 
