@@ -40,7 +40,10 @@ fn each_line_is_a_place_and_titles_its_finding() {
         let verdicts = json!(["reported", "reported", "wrong"]);
         assert_eq!(each(&runs, "verdict"), verdicts, "{python:?}");
         assert_eq!(lines(&runs[2]), ["train.py:5"]);
-        assert_eq!(runs[2]["cause"], "wrong after a failure in train.py:5");
+        assert_eq!(
+            runs[2]["cause"],
+            "wrong after a failure in <module> (train.py:5)"
+        );
         let title = "cuMemAlloc_v2 in <module> (train.py:5)";
         assert!(outcome.stdout.contains(title), "{outcome:#?}");
         let escaped = title.replace('<', "&lt;").replace('>', "&gt;");
@@ -52,12 +55,12 @@ fn each_line_is_a_place_and_titles_its_finding() {
 }
 
 #[test]
-fn the_report_says_if_lines_could_not_be_told_apart() {
+fn every_call_is_failed_if_lines_cannot_be_told_apart() {
     standin_only!();
     for python in built("unreadable-pythons", &["3.9"]) {
         let outcome = on_script(&SWEEP, &python, THREE_LINES).run();
-        assert_eq!(runs(&outcome).len(), 1);
-        assert!(outcome.stdout.contains("frames cannot be read"));
+        let verdicts = json!(["reported", "reported", "wrong"]);
+        assert_eq!(each(&runs(&outcome), "verdict"), verdicts);
     }
 }
 
@@ -67,7 +70,11 @@ fn warming_up_and_recursion_make_no_more_places() {
     for python in pythons() {
         let outcome = on_script(&SWEEP, &python, include_str!("warm.py")).run();
         let runs = runs(&outcome.expect_success());
-        assert_eq!(each(&runs, "calls"), json!([200; 7].to_vec()), "{python:?}");
+        assert_eq!(
+            each(&runs, "calls"),
+            json!([200; 2 * 7].to_vec()),
+            "{python:?}"
+        );
     }
 }
 
