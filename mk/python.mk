@@ -20,5 +20,5 @@ test-python: native standin python-tools pythons build/pytest/installed
 	done
 
 bundle-python: bundle-product
-	tar -c --exclude={__pycache__,libcufaultinj.so} python | tar -x -C $(STAGE)
+	tar -c --dereference --exclude={__pycache__,libcufaultinj.so} python | tar -x -C $(STAGE)
 	ln -s ../../dist/libcufaultinj.so $(STAGE)/python/cufaultinj/

@@ -6,30 +6,28 @@ child that is lost is replaced from the last point where that was safe.
 
 import ctypes
 import faulthandler
-import fcntl
 import importlib
 import os
-import random
-import signal
-import stat
+import pickle
+import socket
 import sys
 import threading
 import traceback
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
-from . import _threads
+from ._forks import Resources, Server, fork_and_wait
 from ._loop import Loop
 from ._native import request, step
 
 SLOW_IMPORTS = ("torch", "torch._dynamo", "torchvision", "cupy", "jax", "numba")
 """They start no CUDA. Those that the parent has are made before a child is forked."""
+JOB_FILE = "job.pickle"
 
 _NOT_INITIALIZED = 3
-_SIGACTION_BYTES = 152
+# With these, a fork would take itself for a process that a test has started.
+_SESSION_VARIABLES = ("CUFAULTINJ_SESSION", "CUFAULTINJ_JOB")
 
 
 def has_started_cuda() -> bool:
@@ -40,85 +38,34 @@ def has_started_cuda() -> bool:
     return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _NOT_INITIALIZED)
 
 
-def can_fork(inherited: frozenset[int] = frozenset((0, 1, 2))) -> bool:
+def can_fork(resources: Resources) -> bool:
     """Whether each fork would be as good as a process that has come here by itself."""
-    return not (has_started_cuda() or _shared_files() - inherited or _has_threads())
-
-
-def fork() -> int:
-    seeded = random.getstate()
-    for stream in (sys.stdout, sys.stderr):
-        stream.flush()
-    with warnings.catch_warnings():
-        # Of threads that are known to be harmless.
-        warnings.simplefilter("ignore")
-        pid = os.fork()
-    random.setstate(seeded)
-    return pid
-
-
-def _fork_and_wait() -> tuple[int, int] | None:
-    """Gives None in the fork. Here it gives the fork's id and its status, as a shell has it."""
-    # A program that ignores SIGCHLD, or reaps children in a handler, would lose that status.
-    default, own = (ctypes.create_string_buffer(_SIGACTION_BYTES) for _ in range(2))
-    sigaction = ctypes.CDLL(None).sigaction
-    sigaction(signal.SIGCHLD, default, own)
-    if not (pid := fork()):
-        sigaction(signal.SIGCHLD, own, None)
-        return None
-    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    sigaction(signal.SIGCHLD, own, None)
-    return pid, status if status >= 0 else 128 - status
-
-
-def _shared_files() -> frozenset[int]:
-    """The descriptors through which one fork would disturb the next."""
-    found = set()
-    for it in map(int, os.listdir("/proc/self/fd")):
-        with suppress(OSError):
-            appends = fcntl.fcntl(it, fcntl.F_GETFL) & os.O_APPEND
-            if not appends and not stat.S_ISCHR(os.fstat(it).st_mode):
-                found.add(it)
-    return frozenset(found)
-
-
-def _has_threads() -> bool:
-    return threading.active_count() > 1 or bool(_threads.lasting(100))
+    return not (has_started_cuda() or threading.active_count() > 1 or resources.harm(0.1))
 
 
 class Family:
     """The processes behind one `Children`, as each of them sees it."""
 
-    def __init__(self, line: Connection, folder: str, variable: str) -> None:
+    def __init__(
+        self, line: socket.socket, folder: str, variable: str, resources: Resources
+    ) -> None:
         self.folder = folder
-        self._line = line
+        self._server = Server(line, resources)
         self._variable = variable
-        self._inherited = _shared_files()
-        self._is_awaited = False
 
     def branch(self, *, always: bool = False) -> None:
-        while True:
-            if not self._is_awaited:
-                self._await_order()
-            if not always and not can_fork(self._inherited):
-                return
-            if not (ended := _fork_and_wait()):
-                os.setpgid(0, 0)
-                self._line.send((os.getpid(), None))
-                return
-            self._line.send(ended)
-            self._is_awaited = False
+        def prepare(order: bytes) -> bool:
+            for name in order.decode().split()[1:]:
+                # The program's own import will show why.
+                with suppress(Exception):
+                    importlib.import_module(name)
+            return always or can_fork(self._server.resources)
 
-    def _await_order(self) -> None:
-        for name in self._line.recv():
-            # The program's own import will show why.
-            with suppress(Exception):
-                importlib.import_module(name)
-        self._is_awaited = True
+        self._server.serve(one_at_a_time=True, can_fork=prepare)
 
     def errands(self) -> Iterator[Any]:
         """Makes this process the child, which ends with the parent, and gives what it is asked."""
-        self._line.close()
+        self._server.line.close()
         faulthandler.enable(2, all_threads=False)
         request("recordAsChild", folder=self.folder)
         step("adopt", folder=self.folder, variable=self._variable)
@@ -131,6 +78,8 @@ class Family:
 
     def run_forked(self, job: Callable[["Family"], object], output: int) -> NoReturn:
         os.environ[self._variable] = "1"
+        for name in _SESSION_VARIABLES if _SESSION_VARIABLES[0] in os.environ else ():
+            os.environ.pop(name, None)
         os.dup2(output, 1)
         os.dup2(output, 2)
         sys.stdout = sys.stderr = os.fdopen(output, "w", buffering=1, errors="replace")
@@ -161,13 +110,15 @@ def leave_after(work: Callable[[], object]) -> NoReturn:
 
 
 def main() -> NoReturn:
-    line = Connection(os.dup(0))
-    folder, variable, job = line.recv()
-    if ended := _fork_and_wait():
+    line, folder = socket.socket(fileno=os.dup(0)), sys.argv[1]
+    with open(os.path.join(folder, JOB_FILE), "rb") as file:
+        variable, job = pickle.load(file)
+    family = Family(line, folder, variable, Resources())
+    if ended := fork_and_wait():
         # The parent may ignore SIGCHLD, so it gets the status from here and then kills us.
-        with suppress(EOFError, ConnectionError):
-            line.send((os.getpid(), ended[1]))
-            while True:
-                line.recv()
+        with suppress(ConnectionError):
+            line.send(f"{os.getpid()} {ended[1]}".encode())
+            while line.recv(1):
+                pass
         os._exit(0)
-    Family(line, folder, variable).run(job)
+    family.run(job)

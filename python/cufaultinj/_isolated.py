@@ -17,6 +17,7 @@ from typing import Any
 from . import _running
 from ._child import Family, can_fork, has_started_cuda, serve
 from ._children import Children
+from ._forks import Resources
 from ._loop import Loop
 from ._running import Awaited
 
@@ -45,8 +46,9 @@ def sweep(
     again = running.again or _script()
     with closing(Children(_HINT)) as children:
         errand: object = True
-        if can_fork() if again else not has_started_cuda():
-            children.fork_with(partial(_run_forked, make_loop))
+        resources = Resources(from_now=False)
+        if can_fork(resources) if again else not has_started_cuda():
+            children.fork_with(partial(_run_forked, make_loop), resources)
         elif again:
             errand = again(children, (running.sweeps, caller))
         else:

@@ -60,3 +60,8 @@ def _send(loaded: ctypes.CDLL, op: str, /, **fields: object) -> Any:
 def step(step: str, /, **fields: object) -> Any:
     """Sends one of a sweep's requests."""
     return request("sweep", step=step, **fields)
+
+
+def suite(name: str, /, **fields: object) -> Any:
+    """Sends one of a test session's requests."""
+    return request("suite", request={name: fields})

@@ -1,10 +1,12 @@
 """The child of a pytest session: it collects the same tests, and runs those that it is told to."""
 
 import copy
+import gc
 import inspect
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,13 +16,15 @@ from _pytest.runner import runtestprotocol
 from . import _running
 from ._child import Family, leave_after, serve
 from ._children import Children
+from ._coverage import Recorder
 from ._isolated import Served
 from ._loop import Loop, Run
 from ._plugin_items import around_body, cancel_timeout
+from ._plugin_state import STATE, State
 from ._running import Awaited
 from ._thrown import is_abort
-from .pytest_plugin import NAME, Session
 
+_COVERAGE = ("COV_CORE_", "COVERAGE_PROCESS_")
 # Plugins that would write a file, start workers or wait for a person. Others write at the end of
 # the session, to which the child never comes.
 _OPTIONS: dict[str, object] = {
@@ -49,9 +53,16 @@ def errand(item: pytest.Item) -> str:
     return "::".join([str(item.path), *(node.name for node in item.listchain()[1:])])
 
 
-def spawn(children: Children, session: Session, awaited: Awaited | None = None) -> None:
+def spawn(
+    children: Children,
+    state: State,
+    variables: Mapping[str, str] = {},
+    coverage: object = None,
+    *,
+    awaited: Awaited | None = None,
+) -> None:
     """In the parent. With `awaited`, a test is run once, as far as that sweep of its own."""
-    config, started = session.config, session.config.invocation_params
+    config, started = state.config, state.config.invocation_params
     arguments = [os.fspath(it) for it in started.args]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     arguments[end:end] = [
@@ -62,25 +73,40 @@ def spawn(children: Children, session: Session, awaited: Awaited | None = None) 
         arguments.insert(end, f"--override-ini=cache_dir={children.folder}/cache")
     plugins = [getattr(it, "__name__", it) for it in started.plugins or ()]
     names = [it for it in plugins if isinstance(it, str) and it in sys.modules]
-    job = partial(_run, str(started.dir), arguments, names, awaited)
-    children.spawn_with(job, session.path, session.environment)
+    # These start coverage.py in a new interpreter, which only the processes of a test should do.
+    own = {key: it for key, it in state.environment.items() if key.startswith(_COVERAGE)}
+    environment = {key: it for key, it in state.environment.items() if key not in own}
+    task = _Task(state.worker, {**own, **variables}, coverage, awaited)
+    job = partial(_run, str(started.dir), arguments, names, task)
+    children.spawn_with(job, state.path, environment)
+
+
+@dataclass
+class _Task:
+    worker: dict[str, object] | None
+    """The identity of the parent, if it is a worker of xdist."""
+    variables: dict[str, str]
+    """For the processes that tests start."""
+    coverage: object
+    awaited: Awaited | None
 
 
 def _run(
-    folder: str, arguments: list[str], plugins: list[str], awaited: Awaited | None, family: Family
+    folder: str, arguments: list[str], plugins: list[str], task: _Task, family: Family
 ) -> None:
     os.chdir(folder)
     sys.argv = ["pytest", *arguments]
-    os._exit(pytest.main(arguments, [*plugins, _Child(family, awaited)]))
+    os._exit(pytest.main(arguments, [*plugins, _Child(family, task)]))
 
 
 class _Child:
-    def __init__(self, family: Family, awaited: Awaited | None) -> None:
+    def __init__(self, family: Family, task: _Task) -> None:
         self._family = family
-        self._awaited = awaited
+        self._task = task
         self._items: dict[str, pytest.Item] = {}
         self._run: Run | None = None
         self._has_served = False
+        self._recorder: Recorder | None = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Iterator[None]:
@@ -92,6 +118,8 @@ class _Child:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Iterator[None]:
         _set_options(config.option)
+        if self._task.worker is not None:
+            vars(config).update(workerinput=self._task.worker, workeroutput={})
         yield
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
@@ -109,12 +137,28 @@ class _Child:
     def _serve(self, session: Any, collected: Any) -> None:
         collected.get_result()
         self._family.branch()
-        for key in self._family.errands():
+        errands = self._family.errands()
+        os.environ.update(self._task.variables)
+        if self._task.coverage:
+            self._recorder = Recorder(self._task.coverage, self._family.folder)
+        try:
+            self._run_errands(session, errands)
+        finally:
+            session._setupstate.teardown_exact(None)
+
+    def _run_errands(self, session: Any, errands: Iterator[str]) -> None:
+        path = None
+        for key in errands:
             if not (item := self._items.get(key)):
-                print("The test was not collected here. Its id must be the same in each process.")
-                os._exit(1)
+                sys.exit(
+                    "The test was not collected here. Its id must be the same in each process."
+                )
             session._setupstate.teardown_exact(item)
-            if self._awaited:
+            # A sweep collects only its own runs' garbage, and not that of a module's fixtures.
+            if path not in (None, item.path):
+                gc.collect()
+            path = item.path
+            if self._task.awaited:
                 self._run_once(item)
                 if not self._has_served:
                     return
@@ -122,13 +166,16 @@ class _Child:
                 marker = item.get_closest_marker("cuda_sweep")
                 own = marker.kwargs if marker else {}
                 serve(Loop(partial(self._trial, item), own.get("gauges"), own.get("allow")))
-        session._setupstate.teardown_exact(None)
+                if self._recorder:
+                    self._recorder.save(now=True)
 
     def _trial(self, item: pytest.Item, run: Run) -> None:
         self._run = run
         with around_body(item, run.armed):
             self._run_once(item)
         self._run = None
+        if self._recorder:
+            self._recorder.save()
 
     def _run_once(self, item: Any) -> None:
         stores = [(it, set(it)) for it in (vars(item), item.stash._storage)]
@@ -138,7 +185,10 @@ class _Child:
         except BaseException as error:
             # As after `pytest.exit`: the fixtures are in no state for another run.
             print(repr(error))
-            os._exit(1)
+            try:
+                item.session._setupstate.teardown_exact(None)
+            finally:
+                os._exit(1)
         if inspect.ismethod(vars(item).get("_obj")):
             # The next run gets another instance of the class.
             item._obj = None
@@ -156,15 +206,14 @@ class _Child:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item) -> bool:
-        session: Any = item.config.pluginmanager.get_plugin(NAME)
-        session.in_hand = item
+        item.config.stash[STATE].in_hand = item
         cancel_timeout(item)
         runtestprotocol(item, log=False, nextitem=nextitem)
         return True
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:
-        _running.current.awaited = self._awaited
+        _running.current.awaited = self._task.awaited
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """What the plugin does with one test, in the session's process and in a child."""
 
+import os
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -8,9 +9,15 @@ from unittest.mock import patch
 
 import pytest
 
-from ._native import from_json
+from ._plugin_state import PREFIX, State
 from ._rules import fault, scope
 from ._sweep import check_types, settings
+
+# Each option with whether it takes a value.
+_NOT_REPEATED = {
+    **{PREFIX + it: True for it in ("json", "html", "junit", "budget", "only")},
+    **{"--junitxml": True, "--junit-xml": True, PREFIX + "resume": False, "--": False},
+}
 
 
 @contextmanager
@@ -54,19 +61,40 @@ def cancel_timeout(item: pytest.Item) -> None:
         cancel(item=item)
 
 
-def sweep_settings(config: pytest.Config, marker: pytest.Mark | None = None) -> dict[str, Any]:
-    """From the command line's options, and over those the marker's."""
-    names = ("every_call", "timeout", "only", "max_exceptions")
-    options = {name: config.getoption(f"cuda_sweep_{name}") for name in names}
-    own = dict(marker.kwargs) if marker else {}
-    if marker and len(marker.args) > 1:
+def marked_settings(item: pytest.Item) -> dict[str, Any]:
+    """What the test's `cuda_sweep` marker sets, which holds in place of the session's options."""
+    if not (marker := item.get_closest_marker("cuda_sweep")):
+        return {}
+    own = dict(marker.kwargs)
+    if extra := {"name", "reports", "baseline"} & own.keys():
+        raise ValueError(f"cuda_sweep takes no {extra.pop()}: the session has one report")
+    if [it.name for it in item.own_markers].count("cuda_sweep") > 1:
+        raise ValueError("it has several cuda_sweep markers; give one a list of calls")
+    if len(marker.args) > 1:
         raise ValueError("cuda_sweep takes several calls as a list")
-    calls = marker.args[0] if marker and marker.args else own.pop("calls", None)
-    asked = config.option.cuda_sweep_calls
-    if calls is None and "call" not in own and asked is not None:
-        if asked.lstrip().startswith("{"):
-            options |= from_json(asked)
-        else:
-            calls = [call.strip() for call in asked.split(",")]
+    calls = marker.args[0] if marker.args else own.pop("calls", None)
     check_types(own.pop("gauges", None), own.pop("allow", None))
-    return settings(calls, "", options | own)
+    checked = settings(calls, own)
+    if calls is None and "call" not in own:
+        del checked["rule"]["call"]
+    return checked
+
+
+def repeating_arguments(item: pytest.Item, name: str, state: State) -> list[str]:
+    """The session's own arguments, for this test alone and without those that write a report."""
+    config, kept, is_value = item.config, [], False
+    for word in map(os.fspath, config.invocation_params.args):
+        option = word.partition("=")[0]
+        if not (is_value or option in _NOT_REPEATED or word.startswith("@")):
+            kept.append(word)
+        is_value = _NOT_REPEATED.get(word, False)
+    kept.reverse()
+    for path in config.option.file_or_dir:
+        if path in kept:
+            kept.remove(path)
+    kept.reverse()
+    calls = config.option.cuda_sweep_calls
+    wanted = ["--cuda-sweep" if calls is None else f"{PREFIX}calls={calls}"] * state.sweeps_all
+    wanted += ["-n0"] * (state.worker is not None)
+    file = os.path.relpath(item.path, config.invocation_params.dir)
+    return [f"{file}::{name.partition('::')[2]}", *kept, *(it for it in wanted if it not in kept)]

@@ -1,31 +1,46 @@
-"""Runs a test as always, and then sweeps it in a child if it is one to sweep."""
+"""Runs each test as always, and holds its result back until its sweep has been made.
 
-import faulthandler
+The sweeps come after the last ordinary run, so that their child never sets up a fixture which this
+process still has.
+"""
+
+import gc
 import os
 import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol
 
-from . import _allocators
+from . import _allocators, _coverage
 from ._children import START_SECONDS, Children
 from ._frameworks import Frameworks
-from ._native import request, step
+from ._native import request, suite
 from ._plugin_child import errand, spawn
-from ._plugin_items import around_body, cancel_timeout, sweep_settings
+from ._plugin_items import around_body, marked_settings, repeating_arguments
+from ._plugin_session import INTERRUPTED, Session, on_signal
+from ._plugin_state import State
 from ._sweep import plan
-
-if TYPE_CHECKING:
-    from .pytest_plugin import Session
 
 _HINT = "It collects the same tests, and runs only those that are swept."
 _NOT_PASSED = "failed, skipped or expected to fail"
-_OWN_FAULTS = "sets faults of its own"
-_NO_CALLS = "makes none of the calls"
+_ELSEWHERE = "this worker is on another machine. Sweep shards there, and merge their reports"
+_REFUSALS = (TypeError, ValueError, RuntimeError, OSError)
+
+
+@dataclass
+class _Held:
+    """A test that has had its ordinary run."""
+
+    item: pytest.Item
+    reports: list[pytest.TestReport]
+    position: int | None
+    """Among the tests of xdist's worker."""
+    seconds: float
 
 
 def _is_tried_again(item: pytest.Item) -> bool:
@@ -34,143 +49,185 @@ def _is_tried_again(item: pytest.Item) -> bool:
     return has_plugin and bool(is_asked)
 
 
+def _empty_caches() -> None:
+    # A rule that a fixture has set would take these calls for the test's.
+    if _allocators.started() and not request("rules"):
+        Frameworks(empties_pools=True).release_memory()
+
+
 class Sweeper:
-    def __init__(self, session: "Session") -> None:
-        self._session = session
-        self._config = session.config
-        self._config.pluginmanager.register(self)
-        self._children = Children(_HINT)
-        spawn(self._children, session)
-        self._exceptions = 0
+    def __init__(self, state: State, session: Session) -> None:
+        self._state, self._session, config = state, session, state.config
+        plugins = config.pluginmanager.get_plugins()
+        # It sends a report on only if that is of the test which it takes to be running.
+        self._interactor: Any = next(
+            (it for it in plugins if type(it).__name__ == "WorkerInteractor"), None
+        )
+        config.pluginmanager.register(self)
+        self._held: list[_Held] = []
         self._has_failed_part = False
-        # Why the running test is to be left alone, or what keeps it from being watched.
-        self._excuse: str | Exception | None = None
+        self._refusal: Exception | None = None
+        """What keeps the running test from being watched."""
+        self._children: Children | None = None
+        self._variables: dict[str, str] = {}
+        """With these, the processes that a test starts come within reach."""
+        self._unjoined: Exception | None = None
+        try:
+            self._join()
+        except _REFUSALS as refusal:
+            self._unjoined = refusal
+
+    def _join(self) -> None:
+        state = self._state
+        if state.sweeps_all and not os.path.isdir(state.folder):
+            raise RuntimeError(_ELSEWHERE)
+        # A child removes its folder if this process is killed.
+        folder = os.path.join(state.folder, str(state.worker["workerid"]) if state.worker else "")
+        for it in (state.folder, folder):
+            os.makedirs(it, 0o700, exist_ok=True)
+        self._variables = suite(
+            "join",
+            session=self._session.description,
+            children=folder,
+            testFiles={"conftest.py", *(item.path.name for item in state.names)},
+            stopsEarly=bool(state.config.option.maxfail),
+        )
+        self._children = Children(_HINT, folder)
 
     def close(self) -> None:
-        self._children.close()
+        if self._children:
+            self._children.close()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """A subtest reports by itself."""
         self._has_failed_part |= report.failed
 
-    def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        """The test's reports wait for the sweep, which waits until its fixtures are gone.
+    def leave_alone(self, name: str, why: str) -> None:
+        if self._state.sweeps_all and self._children:
+            suite("leaveAlone", name=name, why=why)
 
-        None leaves the test to a plugin that tries failed ones again.
-        """
-        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        marker = item.get_closest_marker("cuda_sweep")
-        self._has_failed_part, self._excuse = False, None
-        if not isinstance(item, pytest.Function):
-            self._excuse = "no test function"
-        elif not marker:
-            self._excuse = _NO_CALLS
-        with around_body(item, self._watching) if self._excuse == _NO_CALLS else nullcontext():
+    def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+        """Makes the ordinary run. None leaves the test to a plugin that tries failed ones again."""
+        self._has_failed_part, self._refusal = False, self._unjoined
+        is_function = isinstance(item, pytest.Function)
+        watched = around_body(item, lambda: self._watching(item)) if is_function else nullcontext()
+        with watched, self._reaching_processes():
             reports = runtestprotocol(item, log=False, nextitem=nextitem)
         if any(it.failed for it in reports) and _is_tried_again(item):
             return None
+        position = getattr(self._interactor, "item_index", None)
+        test = _Held(item, reports, position, sum(it.duration for it in reports))
+        name, failure = self._name(item), None
         passed = [it for it in reports if it.passed and not hasattr(it, "wasxfail")]
-        if len(passed) < 3 or self._has_failed_part:
-            self._excuse = _NOT_PASSED
-        fate = self._fate(item, marker, reports)
-        if self._session.sweeps_all or "leftAlone" not in fate:
-            # xdist passes on whatever a report has.
-            vars(reports[-1])["cuda_sweep"] = (self._name(item), fate)
-        for report in reports:
-            item.ihook.pytest_runtest_logreport(report=report)
-        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        if len(passed) < 3 or self._has_failed_part or not is_function:
+            self.leave_alone(name, _NOT_PASSED if is_function else "no test function")
+        elif self._unjoined:
+            failure = f"the test cannot be swept: {self._unjoined}"
+        else:
+            vars(reports[-1])["cuda_sweep"] = True
+            is_marked = bool(item.get_closest_marker("cuda_sweep"))
+            if self._refusal:
+                failure = suite("refuse", name=name, why=str(self._refusal))
+            elif suite("list", name=name, seconds=test.seconds, isAskedFor=is_marked):
+                self._held.append(test)
+                return True
+        self._report(test, failure)
         return True
 
     def _name(self, item: pytest.Item) -> str:
-        return self._session.names.get(item, item.nodeid)
-
-    def _empty_caches(self) -> None:
-        # A rule that a fixture has set would take these calls for the test's.
-        if _allocators.started() and not request("rules"):
-            Frameworks(empties_pools=True).release_memory()
+        return self._state.names.get(item, item.nodeid)
 
     @contextmanager
-    def _watching(self) -> Iterator[None]:
-        try:
-            rule = sweep_settings(self._config)["rule"]
-            if step("needsEmptyCaches", rule=rule):
-                self._empty_caches()
-            step("probe", rule=rule)
-        except RuntimeError as refusal:
-            self._excuse = refusal
+    def _reaching_processes(self) -> Iterator[None]:
+        before = {name: os.environ.get(name) for name in self._variables}
+        os.environ.update(self._variables)
         try:
             yield
         finally:
-            if self._excuse == _NO_CALLS:
-                has_calls = step("probed")
-                self._excuse = None if has_calls else _NO_CALLS
-                if step("hasOwnFaults"):
-                    self._excuse = _OWN_FAULTS
+            for name, value in before.items():
+                os.environ.pop(name, None)
+                os.environ.update({} if value is None else {name: value})
 
-    def _fate(
-        self, item: pytest.Item, marker: pytest.Mark | None, reports: list[pytest.TestReport]
-    ) -> dict[str, str]:
-        """Also fails the report of the test's call, unless its sweep passes."""
-        if isinstance(self._excuse, str):
-            return {"leftAlone": self._excuse}
-        call, started = reports[1], time.perf_counter()
+    @contextmanager
+    def _watching(self, item: pytest.Item) -> Iterator[None]:
         try:
-            if self._excuse:
-                raise self._excuse
-            summary = self._sweep(item, marker, sum(report.duration for report in reports))
-        except (TypeError, ValueError, RuntimeError, OSError) as refusal:
-            call.outcome, call.longrepr = "failed", f"the test cannot be swept: {refusal}"
-            return {"refused": call.longrepr}
-        call.duration += time.perf_counter() - started
-        if summary is None:
-            return {"leftAlone": "makes the calls only in its first runs"}
-        if summary["outcome"] != "passed":
-            call.outcome, call.longrepr = "failed", summary["text"]
-        return {"swept": summary["json"]}
+            if not self._refusal:
+                rule = marked_settings(item).get("rule")
+                if suite("needsEmptyCaches", rule=rule):
+                    _empty_caches()
+                suite("watch", rule=rule)
+        except _REFUSALS as refusal:
+            self._refusal = refusal
+        try:
+            yield
+        finally:
+            if not self._refusal:
+                suite("watched")
 
-    def _sweep(self, item: pytest.Item, marker: pytest.Mark | None, seconds: float) -> Any:
-        """Gives the summary, unless there is nothing to sweep."""
-        cancel_timeout(item)
-        faulthandler.cancel_dump_traceback_later()
-        # The child needs that memory.
-        self._empty_caches()
-        settings = self._settings(item, marker)
-        settings |= self._children.settings(errand(item), START_SECONDS + 10 * seconds)
-        was_used = self._children.has_child
-        summary = self._plan(settings, item.session)
-        if was_used and summary and summary["error"] and not item.session.shouldstop:
-            # An earlier test may be to blame, so this one gets a child of its own.
-            summary = self._plan(settings, item.session)
-        return summary
+    def _report(self, test: _Held, failure: str | None, cut_short: str | None = None) -> None:
+        item = test.item
+        if failure:
+            test.reports[1].outcome, test.reports[1].longrepr = "failed", failure
+        elif cut_short:
+            test.reports[1].outcome = "skipped"
+            where = (str(item.path), (item.location[1] or 0) + 1)
+            test.reports[1].longrepr = (*where, f"it has passed without faults, but {cut_short}")
+        if self._interactor:
+            self._interactor.item_index = test.position
+        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+        for report in test.reports:
+            item.ihook.pytest_runtest_logreport(report=report)
+        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
 
-    def _plan(self, settings: dict[str, Any], session: pytest.Session) -> Any:
-        most = self._config.option.cuda_sweep_max_exceptions
-        left = min(settings["maxExceptions"], max(1, most - self._exceptions))
-        summary = plan(settings | {"maxExceptions": left}, self._children.supervise)
-        self._exceptions += summary["exceptions"] if summary else 0
-        if self._exceptions >= most:
-            session.shouldstop = "the limit of real GPU exceptions is reached"
-        return summary
+    def sweep_all(self, session: Any, *, has_run_all: bool) -> None:
+        """Makes the sweeps that the library asks for, and reports each test when it says so."""
+        if not (children := self._children):
+            return
 
-    def _settings(self, item: pytest.Item, marker: pytest.Mark | None) -> dict[str, Any]:
-        config, name = self._config, self._name(item)
-        file = os.path.relpath(item.path, config.invocation_params.dir)
-        again = ["pytest", f"{file}::{name.partition('::')[2]}"]
-        if config.option.cuda_sweep_calls is not None:
-            again.append(f"--cuda-sweep-calls={config.option.cuda_sweep_calls}")
-        elif not marker:
-            again.append("--cuda-sweep")
-        if marker and (extra := {"name", "reports", "baseline"} & marker.kwargs.keys()):
-            raise ValueError(f"cuda_sweep takes no {extra.pop()}: the session has one report")
-        if [it.name for it in item.own_markers].count("cuda_sweep") > 1:
-            raise ValueError("it has several cuda_sweep markers; give one a list of calls")
-        baseline = config.option.cuda_sweep_baseline
-        return sweep_settings(config, marker) | {
-            "name": name,
-            "id": os.path.join(config.rootpath, name),
-            "baseline": baseline and config.invocation_params.dir / baseline,
-            "reports": self._children.folder,
-            "reproduce": (f"{shlex.join(again)} --cuda-sweep-only=", ""),
-            "optional": not marker,
+        def stop_if_asked() -> None:
+            if why := session.shouldfail or session.shouldstop:
+                self._session.stop(str(why))
+
+        def interrupt() -> None:
+            self._session.stop(INTERRUPTED)
+            children.is_interrupted = True
+
+        stop_if_asked()
+        if not has_run_all:
+            self._session.stop("not all tests have had their ordinary run")
+        if self._held and not self._session.why_stopped:
+            session._setupstate.teardown_exact(None)
+            # The child needs that memory.
+            gc.collect()
+            _empty_caches()
+            spawn(children, self._state, self._variables, _coverage.settings())
+        with on_signal(interrupt):
+            try:
+                while turn := suite("nextTurn"):
+                    if turn["do"] == "sweep":
+                        self._sweep(turn["test"], children)
+                    else:
+                        self._report(self._held[turn["test"]], turn["failure"], turn["cutShort"])
+                        stop_if_asked()
+            finally:
+                children.end_child()
+        _coverage.add_runs(children.folder)
+
+    def _sweep(self, number: int, children: Children) -> None:
+        test = self._held[number]
+        item, started = test.item, time.perf_counter()
+        again = shlex.join(["pytest", *repeating_arguments(item, self._name(item), self._state)])
+        settings = {
+            "name": self._name(item),
+            "reproduce": (f"{again} --cuda-sweep-only=", ""),
             "inSuite": True,
+            **marked_settings(item),
+            **children.settings(errand(item), START_SECONDS + 10 * test.seconds),
         }
+        try:
+            plan(settings, children.supervise)
+        except _REFUSALS as refusal:
+            suite("fail", test=number, why=str(refusal))
+        except KeyboardInterrupt:
+            self._session.stop(INTERRUPTED)
+        test.reports[1].duration += time.perf_counter() - started

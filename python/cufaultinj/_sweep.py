@@ -3,7 +3,7 @@
 import os
 import sys
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from ._rules import Calls, spec, spelling
 from ._thrown import Allowed
 
 ALLOCATIONS = ("@alloc", "@hostAlloc", "@poolAlloc")
+_REPRODUCE = ('cufaultinj.sweep(..., only="', '")')
 _OPTIONS = (
     "name",
     "baseline",
@@ -56,7 +57,9 @@ def sweep(
     function = getattr(body, "__qualname__", type(body).__name__)
     name = request("scope")["label"] or function
     make_loop = partial(Loop, partial(_trial, body, setup), gauges, allow)
-    asked, running, frame = settings(calls, name, options), _running.current, sys._getframe(1)
+    asked: dict[str, Any] = {"name": name, "reports": reports_folder(), "reproduce": _REPRODUCE}
+    asked |= settings(calls, options)
+    running, frame = _running.current, sys._getframe(1)
     caller = f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno} of {function}"
     loop = make_loop()
     if isolated is None:
@@ -69,7 +72,6 @@ def sweep(
         summary = _isolated.sweep(make_loop, asked, caller, plan)
     else:
         summary = plan(asked, loop.make_runs)
-    assert summary, "only an optional sweep has no report"
     running.sweeps[-1] = zlib.compress(to_json(summary).encode())
     if summary["outcome"] != "passed":
         raise SweepFailed(SweepReport(summary)) from loop.clean_failure
@@ -98,28 +100,20 @@ def reports_folder() -> str:
     return os.environ.get("CUFAULTINJ_REPORTS") or "cufaultinj-reports"
 
 
-def settings(
-    calls: Calls | None,
-    name: str,
-    options: Mapping[str, object],
-    reproduce: Sequence[str] = ('cufaultinj.sweep(..., only="', '")'),
-) -> dict[str, Any]:
+def settings(calls: Calls | None, options: Mapping[str, object]) -> dict[str, Any]:
     """What the library takes, from a sweep's own options and a rule's keys."""
     own = {camel(key): it for key, it in options.items() if key in _OPTIONS and it is not None}
     keys = {key: value for key, value in options.items() if key not in _OPTIONS}
     if isinstance(own.get("expect"), str):
         own["expect"] = [own["expect"]]
     return {
-        "name": name,
         "rule": spec(ALLOCATIONS if calls is None and "call" not in keys else calls, keys),
-        "reports": reports_folder(),
-        "reproduce": reproduce,
         **own,
     }
 
 
 def plan(settings: Mapping[str, object], make_runs: Callable[[], None]) -> Any:
-    """Makes a whole sweep, and gives its summary. None if it is optional, and had nothing to do."""
+    """Makes a whole sweep, and gives its summary. None in a suite, whose session keeps that."""
     with spelling(_OPTIONS):
         step("begin", settings=settings)
     try:

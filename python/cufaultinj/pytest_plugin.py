@@ -4,7 +4,6 @@ PYTEST_DONT_REWRITE: a sweep's child imports it before pytest starts.
 """
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -14,15 +13,13 @@ import pytest
 
 from . import _running
 from ._plugin_rules import RuleChecker
+from ._plugin_state import FOLDER_KEY, PREFIX, STATE, State, shared_options
 
 if TYPE_CHECKING:
-    from ._plugin_summary import Summary
+    from ._plugin_session import Session
     from ._plugin_sweeper import Sweeper
 
-NAME = "cufaultinj-session"
 _TAKEN = "another plugin runs it"
-# Before any test folder is put on it.
-_PATH = list(sys.path)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -30,40 +27,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--cuda-sweep",
         action="store_true",
-        help="run each passing test again for each place where it allocates, with that call failed",
+        help="Run each passing test again for each place where it allocates, with that call failed",
     )
-    add(
-        "--cuda-sweep-calls",
-        metavar="CALLS",
-        help="sweep these calls, as in --cuda-sweep-calls=@copy,@launch, or a rule in JSON",
-    )
-    add("--cuda-sweep-json", metavar="FILE", help="write the report as JSON")
-    add("--cuda-sweep-html", metavar="FILE", help="write the report as a page")
-    add(
-        "--cuda-sweep-baseline",
-        metavar="FILE",
-        help="let the findings pass whose causes this JSON report has too",
-    )
-    add("--cuda-sweep-only", metavar="RUN", help="make only the run that a finding names")
-    add(
-        "--cuda-sweep-every-call",
-        action="store_true",
-        default=None,
-        help="fail each call, and not only the first and the last from each place",
-    )
-    add(
-        "--cuda-sweep-timeout",
-        metavar="SECONDS",
-        type=float,
-        help="the limit for one run; by default, from how long clean runs take",
-    )
-    add(
-        "--cuda-sweep-max-exceptions",
-        metavar="N",
-        type=int,
-        default=5,
-        help="stop the session once a worker has met N real GPU exceptions (default: 5)",
-    )
+    for name, value, text in shared_options():
+        if value:
+            add(PREFIX + name, metavar=value, help=text)
+        else:
+            add(PREFIX + name, action="store_const", const="true", help=text)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -72,59 +42,73 @@ def pytest_configure(config: pytest.Config) -> None:
         "cuda_sweep(calls=None, **options): sweep the test, with or without --cuda-sweep.",
     ):
         config.addinivalue_line("markers", line)
-    config.pluginmanager.register(Session(config), NAME)
+    config.stash[STATE] = State(config)
+    config.pluginmanager.register(Hooks(config.stash[STATE]))
     config.pluginmanager.register(RuleChecker())
 
 
-class Session:
-    """Under xdist, a worker's runs and sweeps the tests, and the controller's sums them up."""
+class Hooks:
+    """Under xdist, each worker runs and sweeps its own tests, and the controller has the report."""
 
-    def __init__(self, config: pytest.Config) -> None:
-        self.config = config
-        self.sweeps_all = config.option.cuda_sweep or config.option.cuda_sweep_calls is not None
-        self.names: dict[pytest.Item, str] = {}
-        """The tests' ids as collected, before xdist adds a group."""
-        self.path = _PATH
-        self.environment: dict[str, str] = {}
-        self.in_hand: pytest.Item | None = None
-        """The test that this plugin runs, and not another."""
-        self._is_worker = hasattr(config, "workerinput")
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._option = state.config.option
+        self._failures = 0
         # No properties: pytest 7 reads every attribute of a plugin, to find its fixtures.
+        self._session: Session | None = None
         self._sweeper: Sweeper | None = None
-        self._summary: Summary | None = None
 
-    def _summing_up(self) -> "Summary":
-        from ._plugin_summary import Summary
+    def _get_session(self) -> "Session":
+        from ._plugin_session import Session
 
-        self._summary = self._summary or Summary(self.config)
-        return self._summary
+        self._session = self._session or Session(self._state)
+        return self._session
+
+    def _get_sweeper(self) -> "Sweeper":
+        from ._plugin_sweeper import Sweeper
+
+        self._sweeper = self._sweeper or Sweeper(self._state, self._get_session())
+        return self._sweeper
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[FOLDER_KEY] = self._state.folder
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        self.names[item] = item.nodeid
+        self._state.names[item] = item.nodeid
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtestloop(self) -> Iterator[None]:
-        self.environment = dict(os.environ)
-        option = self.config.option
-        if option.collectonly or getattr(option, "setuponly", False):
-            self.sweeps_all = False
-        if self.sweeps_all and not self._is_worker:
-            self._summing_up().check()
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Iterator[None]:
+        """The command that repeats a run keeps the session's options, which may name a shard."""
+        collected = list(items)
         yield
+        if self._option.cuda_sweep_only and len(collected) == 1:
+            items[:] = collected
+
+    # The sweeps come before pytest-cov stops measuring, which it does in a wrapper of its own.
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Iterator[None]:
+        state = self._state
+        state.environment = dict(os.environ)
+        if self._option.collectonly or getattr(self._option, "setuponly", False):
+            state.sweeps_all = False
+        with ExitStack() as during:
+            if state.sweeps_all and state.worker is None:
+                self._get_session().open()
+                if state.config.pluginmanager.has_plugin("dsession"):
+                    during.enter_context(self._get_session().interrupting())
+            outcome: Any = yield
         if self._sweeper:
-            self._sweeper.close()
+            self._sweeper.sweep_all(session, has_run_all=not outcome.excinfo)
 
     def pytest_runtest_protocol(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
-        if not self.sweeps_all and not item.get_closest_marker("cuda_sweep"):
+        if not self._state.sweeps_all and not item.get_closest_marker("cuda_sweep"):
             return None
-        from ._plugin_sweeper import Sweeper
-
-        self._sweeper = self._sweeper or Sweeper(self)
-        self.in_hand = item
-        is_done = self._sweeper.run(item, nextitem)
-        self.in_hand = None
+        self._state.in_hand = item
+        is_done = self._get_sweeper().run(item, nextitem)
+        self._state.in_hand = None
         return is_done
 
     @pytest.hookimpl(hookwrapper=True)
@@ -138,36 +122,49 @@ class Session:
                 during.enter_context(around_body(item, partial(marked_faults, item)))
             yield
 
+    def _again(self, item: pytest.Item, children: Any, awaited: _running.Awaited) -> object:
+        from ._plugin_child import errand, spawn
+
+        spawn(children, self._state, awaited=awaited)
+        return errand(item)
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Iterator[None]:
         """A plugin that forks a test, or tries it again, takes it past its sweep."""
         outcome: Any = yield
-        if item is self.in_hand or outcome.excinfo:
+        state = self._state
+        if item is state.in_hand or outcome.excinfo:
             return
         report = outcome.get_result()
         if item.get_closest_marker("cuda_sweep") and report.when == "call" and report.passed:
             report.outcome, report.longrepr = "failed", f"the test cannot be swept: {_TAKEN}"
-        elif self.sweeps_all and report.when == "teardown" and item in self.names:
-            report.cuda_sweep = (self.names.pop(item), {"leftAlone": _TAKEN})
-
-    def _again(self, item: pytest.Item, children: Any, awaited: _running.Awaited) -> object:
-        from ._plugin_child import errand, spawn
-
-        spawn(children, self, awaited)
-        return errand(item)
+        elif state.sweeps_all and report.when == "teardown" and item in state.names:
+            report.cuda_sweep_taken = state.names[item]
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if not self._is_worker and (fate := vars(report).pop("cuda_sweep", None)):
-            self._summing_up().tests.append(fate)
+        if name := vars(report).pop("cuda_sweep_taken", None):
+            self._get_sweeper().leave_alone(name, _TAKEN)
+        # xdist passes on whatever a report has. With markers alone, this is the first sign.
+        if self._state.worker is None and vars(report).pop("cuda_sweep", False):
+            self._get_session().has_sweeps = True
+        # A worker knows only of its own failures.
+        self._failures += report.failed
+        if self._session and 0 < (self._option.maxfail or 0) <= self._failures:
+            self._session.stop(f"stopping after {self._failures} failures")
 
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self._summary:
-            self._summary.end(session)
+        if self._state.worker is None and (self._session or os.path.exists(self._state.folder)):
+            self._get_session().close(session)
+        if self._sweeper:
+            self._sweeper.close()
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        option = self.config.option
-        if self._summary:
-            self._summary.show(terminalreporter)
+        option = self._option
+        if self._session and self._session.result:
+            has_passed = self._session.result["outcome"] == "passed"
+            terminalreporter.section("cuda sweep", green=has_passed, red=not has_passed)
+            terminalreporter.line(self._session.result["text"])
         elif option.cuda_sweep_json or option.cuda_sweep_html or option.cuda_sweep_only:
             terminalreporter.line("No test was swept, so there is no report: add --cuda-sweep.")

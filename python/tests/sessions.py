@@ -60,10 +60,11 @@ def wait_until(holds):
 
 
 class Session:
-    def __init__(self, *arguments, status):
+    def __init__(self, *arguments, status, report="cufaultinj-reports/pytest.json", **variables):
+        self.file = Path(report)
         ended = subprocess.run(
             command(*arguments),
-            env=environment(),
+            env=environment() | variables,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -76,7 +77,7 @@ class Session:
 
     @property
     def report(self):
-        return json.loads(Path("cufaultinj-reports/pytest.json").read_text())
+        return json.loads(self.file.read_text())
 
     @property
     def fates(self):

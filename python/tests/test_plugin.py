@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from sessions import Session, line_of, notes, write
 
+ONLY = "cufaultinj-reports/pytest-only.json"
 BUGS = """
     def test_right():
         with cuda.buffer():
@@ -41,8 +42,9 @@ def test_it_finds_each_bug_and_says_how_to_repeat_it():
     for stack, mark in ((crash["stack"], "# asked"), (leak["leaks"][0]["stack"], "# kept")):
         assert line_of(mark) in [it["line"] for it in stack if "test_it" in it.get("file", "")]
     assert leak["reproduce"] in session.output
-    again = Session(*shlex.split(leak["reproduce"])[1:], status=1)
+    again = Session(*shlex.split(leak["reproduce"])[1:], status=1, report=ONLY)
     assert again.verdicts == {"test_leaks": ["leaked"]}
+    assert len(session.report["runs"]) == 5
 
 
 def test_other_tests_are_left_alone_and_run_once():
@@ -152,7 +154,7 @@ def test_each_run_has_new_fixtures_and_they_have_no_faults():
         "test_case": both,
         "test_in_another_module": 3 * ["recovered"],
     }
-    assert notes() == ["made", "made", "ended", "ended"]
+    assert notes() == 2 * ["made", "ended"]
 
 
 def test_what_counts_as_a_failed_assertion():
@@ -415,7 +417,8 @@ def test_unasked_it_loads_nothing():
             cuda.can_allocate()
             assert "libcufaultinj" not in open("/proc/self/maps").read()
             loaded = {name.partition(".")[2] for name in sys.modules if "cufaultinj" in name}
-            assert loaded == {"", "pytest_plugin", "_owners", "_plugin_rules", "_running"}
+            plugin = {"pytest_plugin", "_plugin_rules", "_plugin_state"}
+            assert loaded == {"", "_owners", "_running", *plugin}
     """)
     assert "cuda sweep" not in Session(status=0).output
 

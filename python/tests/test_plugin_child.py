@@ -18,7 +18,8 @@ from sessions import Session, command, environment, is_running, notes, wait_unti
             "import threading; threading.Thread(target=time.sleep, args=[99], daemon=True).start()",
             4,
         ),
-        ("SHARED = open(__file__)", 4),
+        ("READ = open(__file__)", 2),
+        ("WRITTEN = open('shared', 'w')", 4),
     ],
 )
 def test_one_child_serves_until_it_is_lost_and_is_forked_if_that_is_safe(at_import, imports):
@@ -32,8 +33,8 @@ def test_one_child_serves_until_it_is_lost_and_is_forked_if_that_is_safe(at_impo
 
         @pytest.mark.parametrize("n", range(3))
         def test_before(n): cuda.can_allocate()
-        def test_crashes(): cuda.can_allocate() or os.abort()
-        def test_after(): cuda.can_allocate()
+        def test_crashes(): time.sleep(0.1); cuda.can_allocate() or os.abort()
+        def test_after(): time.sleep(0.1); cuda.can_allocate()
     """)
     assert Session("--cuda-sweep", status=1).those("FAILED") == {"test_crashes"}
     assert (notes().count("imported"), notes().count("made")) == (imports, 4)
@@ -90,8 +91,9 @@ def test_real_exceptions_are_verdicts_and_have_one_limit_for_the_session():
                 cuda.check(driver.cuModuleGetFunction(byref(kernel), module, b"cufaultinj_trap"))
                 driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
     """)
-    session = Session("--cuda-sweep", "--cuda-sweep-max-exceptions=2", status=2)
-    assert session.verdicts == {"test_it[0]": ["crashed"], "test_it[1]": ["crashed"]}
+    session = Session("--cuda-sweep", "--cuda-sweep-max-exceptions=2", status=1)
+    assert list(session.verdicts.values()) == 2 * [["crashed"]]
+    assert "1 skipped" in session.output
     assert "limit of real GPU exceptions" in session.report["doubts"][0]
 
 
@@ -99,7 +101,7 @@ def test_a_test_that_an_earlier_sweep_has_spoilt_gets_a_new_child():
     write("""
         RUNS = []
         def test_first(): RUNS.append(cuda.can_allocate())
-        def test_second(): assert len(RUNS) < 2 and [cuda.can_allocate()]
+        def test_second(): time.sleep(0.1); assert len(RUNS) < 2 and [cuda.can_allocate()]
     """)
     assert set(Session("--cuda-sweep", status=0).fates.values()) == {"passed"}
 

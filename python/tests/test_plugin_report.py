@@ -28,7 +28,7 @@ def test_one_report_groups_causes_and_excuses_only_those(workers):
     assert sorted(map(str, Path("out").iterdir())) == ["out/first.html", "out/first.json"]
     assert not Path("cufaultinj-reports").exists()
     report = json.loads(Path("out/first.json").read_text())
-    assert (report["version"], report["outcome"], len(report["runs"])) == (2, "failed", 5)
+    assert (report["version"], report["outcome"], len(report["runs"])) == (3, "failed", 5)
     assert "test_it[&lt;a&gt;]" in Path("out/first.html").read_text()
 
     known = ("--cuda-sweep", *workers, "--cuda-sweep-baseline=out/first.json")
@@ -62,7 +62,9 @@ def test_a_session_that_stops_early_says_so():
         ("--cuda-sweep-calls=@aloc", "@alloc"),
         ('--cuda-sweep-calls={"call":"@alloc","times":2}', "chooses when"),
         ("--cuda-sweep-calls={", "--cuda-sweep"),
-        ("--cuda-sweep-timeout=0", "timeout above 0"),
+        ("--cuda-sweep-timeout=0", "seconds above 0"),
+        ("--cuda-sweep-budget=soon", "--cuda-sweep-budget=soon: give a time"),
+        ("--cuda-sweep-expect=wrong", "reported, recovered or both"),
         ("--cuda-sweep-only=first", "names no run"),
     ],
 )

@@ -11,6 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use cufaultinj_guest::tree::Tree;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
@@ -22,7 +23,7 @@ use crate::ending::Ending;
 use crate::failure::{FAILED, Failure, cannot_start};
 use crate::job::Folder;
 use crate::output::JsonOption;
-use crate::supervise::tree::{self, Reaped};
+use crate::supervise::reap::{Reaped, reap};
 
 const PASSED_ON: [Signal; 7] = [
     Signal::SIGHUP,
@@ -108,19 +109,19 @@ fn guard(command: &mut Command, parent: Pid, signals: &SignalFd, to: PipeWriter)
     .ok();
     setsid()?;
     while getppid() == parent {
-        match tree::reap() {
+        match reap() {
             Reaped::Ended(pid, ending) if program.take_if(|it| *it == pid).is_some() => {
-                report(Ok(ending));
+                report(Ok(ending.into()));
             }
             Reaped::Ended(..) => {}
             _ => pass_on_a_signal(signals, program)?,
         }
     }
     loop {
-        match tree::reap() {
+        match reap() {
             Reaped::Ended(..) | Reaped::Stopped(..) => {}
             Reaped::StillRunning => {
-                tree::signal_children(Signal::SIGKILL);
+                Tree::beneath_us().kill();
                 signals.read_signal()?;
             }
             Reaped::NoneLeft => return Ok(()),

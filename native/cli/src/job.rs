@@ -3,17 +3,17 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::Deref;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cufaultinj_core::job::{
-    CONFIG_VARIABLE, FOLDER_VARIABLE, HIT_FILE, INJECTION_VARIABLE, JOB_FILE, Job,
-    LIMIT_SHOWN_FILE, NUMBERS_FILE, Part, Process,
+    CONFIG_VARIABLE, FOLDER_VARIABLE, INJECTION_VARIABLE, JOB_FILE, Job, LIMIT_SHOWN_FILE, Part,
 };
-use cufaultinj_core::loss;
-use cufaultinj_core::record::{self, Record};
+use cufaultinj_core::job_folder::JobFolder;
+use cufaultinj_core::record;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tempfile::TempDir;
@@ -24,7 +24,19 @@ use crate::output::say;
 pub const NO_CUDA: &str = "no process started CUDA. If the program does use it, see that \
     `cufaultinj doctor` passes, and that nothing (sudo, ssh, a container) clears its environment";
 
-pub struct Folder(TempDir);
+/// A job's folder, which is removed with this.
+pub struct Folder {
+    records: JobFolder,
+    _temporary: TempDir,
+}
+
+impl Deref for Folder {
+    type Target = JobFolder;
+
+    fn deref(&self) -> &JobFolder {
+        &self.records
+    }
+}
 
 impl Folder {
     pub fn create(job: &Job) -> Result<Folder> {
@@ -34,14 +46,11 @@ impl Folder {
     pub fn create_in(parent: &Path, job: &Job) -> Result<Folder> {
         let folder = TempDir::with_prefix_in("cufaultinj-", parent);
         let folder = folder.context("cannot make a temporary folder; set TMPDIR")?;
-        let filled = fs::write(folder.path().join(JOB_FILE), serde_json::to_vec(job)?)
-            .and_then(|()| loss::prepare(folder.path()));
-        filled.context("cannot write in the temporary folder; set TMPDIR")?;
-        Ok(Folder(folder))
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
+        let records = JobFolder::create(folder.path(), job);
+        Ok(Folder {
+            records: records.context("cannot write in the temporary folder; set TMPDIR")?,
+            _temporary: folder,
+        })
     }
 
     /// Makes `command`, and all that it starts, join the job once they use CUDA.
@@ -74,46 +83,16 @@ impl Folder {
         Ok(())
     }
 
-    fn numbers(&self) -> impl Iterator<Item = usize> {
-        let taken = fs::metadata(self.path().join(NUMBERS_FILE));
-        0..taken.map_or(0, |file| file.len() as usize)
-    }
-
-    /// The processes that started CUDA or used the API, with their numbers.
-    pub fn processes(&self) -> Vec<(usize, Process)> {
-        let read = |number| {
-            let text = fs::read(Part::Process.path(self.path(), number)).ok()?;
-            Some((number, serde_json::from_slice(&text).ok()?))
-        };
-        self.numbers().filter_map(read).collect()
-    }
-
-    /// How long the first of those took to come.
+    /// How long it took until a process started CUDA.
     pub fn time_before_cuda(&self) -> Option<Duration> {
         let written = |path| fs::metadata(path).ok()?.modified().ok();
         let joined = written(Part::Process.path(self.path(), 0))?;
         (joined.duration_since(written(self.path().join(JOB_FILE))?)).ok()
     }
 
-    /// A whole message, if a process could not keep a record. Ask after reading the records.
-    pub fn lost(&self) -> Option<String> {
-        loss::read(self.path())
-    }
-
-    /// The number of the process that took a job's only injection.
-    pub fn hit(&self) -> Option<usize> {
-        let number = fs::read_to_string(self.path().join(HIT_FILE)).ok()?;
-        number.parse().ok()
-    }
-
     /// Whether NVML has shown a memory limit to any process.
     pub fn has_shown_limit(&self) -> bool {
         self.path().join(LIMIT_SHOWN_FILE).exists()
-    }
-
-    /// A process's rules, the injections that stand, and whether it ran its exit handlers.
-    pub fn record(&self, number: usize) -> Record {
-        Record::read(self.path(), number)
     }
 
     /// Those that stand, each as a `T` with only the keys that the caller needs, since there may

@@ -7,10 +7,10 @@ mod failure;
 mod foreground;
 mod install;
 mod job;
+mod merge;
 mod output;
 mod replay;
 mod run;
-mod sites;
 mod supervise;
 mod sweep;
 mod text;
@@ -31,6 +31,7 @@ use failure::{FAILED, Failure};
 enum Command {
     Run(run::Args),
     Sweep(Box<sweep::Args>),
+    Merge(merge::Args),
     Trace(trace::Args),
     Replay(replay::Args),
     Calls(calls::Args),
@@ -74,6 +75,7 @@ fn dispatch() -> Result<u8> {
     match Command::parse() {
         Command::Run(args) => run::main(&args),
         Command::Sweep(args) => sweep::main(&args),
+        Command::Merge(args) => merge::main(args),
         Command::Trace(args) => trace::main(&args),
         Command::Replay(args) => replay::main(&args),
         Command::Calls(args) => calls::main(&args),

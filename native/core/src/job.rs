@@ -15,6 +15,9 @@ pub const FOLDER_VARIABLE: &str = "CUFAULTINJ_JOB";
 /// Names the library that the driver loads.
 pub const INJECTION_VARIABLE: &str = "CUDA_INJECTION64_PATH";
 pub const CONFIG_VARIABLE: &str = "FAULT_INJECTOR_CONFIG_PATH";
+/// Set where the job is that of a test session, which the process may outlive. A fork of the
+/// process that runs the tests joins that job too.
+pub const SESSION_VARIABLE: &str = "CUFAULTINJ_SESSION";
 /// Holds the [`Job`].
 pub const JOB_FILE: &str = "job.json";
 /// Each process appends a byte, and takes that byte's position as its number.
@@ -26,15 +29,6 @@ pub const LIMIT_SHOWN_FILE: &str = "limit-shown";
 /// The pipes that a run has for its output if it is forked from a process with its imports made.
 pub const STDOUT_PIPE: &str = "stdout";
 pub const STDERR_PIPE: &str = "stderr";
-/// Each process writes the id of a thread to this pipe, for a sweep to trace...
-pub const WITNESS_PIPE: &str = "witness";
-/// ...gives the thread this name...
-pub const WITNESS_THREAD: &str = "cufaultinj-idle";
-
-/// ...and waits for this file.
-pub fn witness_seen(folder: &Path, thread: i32) -> PathBuf {
-    folder.join(format!("witnessed-{thread}"))
-}
 
 /// Created by a process that joins at a call of this library, before CUDA starts.
 pub fn early_file(library: Library) -> String {
@@ -68,7 +62,7 @@ pub struct Job {
     pub observe: Option<Observe>,
     /// Inject once in all processes together.
     pub once: bool,
-    /// A supervisor listens on [`WITNESS_PIPE`].
+    /// A supervisor traces a thread of each process, to learn how that ends.
     pub witnessed: bool,
     /// A `delay` keeps its thread busy, so that CPU time passes too.
     #[serde(default)]

@@ -11,6 +11,7 @@ pub mod events_file;
 mod hash;
 pub mod inventory;
 pub mod job;
+pub mod job_folder;
 mod journal;
 mod lock;
 pub mod loss;

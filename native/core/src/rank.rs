@@ -20,12 +20,22 @@ pub fn own() -> Option<(&'static str, u32)> {
 /// Whether `rank` is that of another process of this one's job.
 pub(crate) fn is_anothers(rank: u32) -> bool {
     own().is_some_and(|(variable, own)| {
-        let size = match variable {
-            "RANK" => "WORLD_SIZE".into(),
-            "SLURM_PROCID" => "SLURM_NTASKS".into(),
-            _ => variable.replace("RANK", "SIZE"),
-        };
-        rank != own && number_in(&size).is_some_and(|size| rank < size)
+        rank != own && size(variable, "SLURM_NTASKS").is_some_and(|size| rank < size)
+    })
+}
+
+/// The variable with this process's rank, if a launcher has started others beside it.
+pub fn launcher_of_several() -> Option<&'static str> {
+    // A batch script has a rank too, but only what `srun` starts has the size of a step.
+    let (variable, _) = own()?;
+    (size(variable, "SLURM_STEP_NUM_TASKS")? > 1).then_some(variable)
+}
+
+fn size(variable: &str, under_slurm: &str) -> Option<u32> {
+    number_in(&match variable {
+        "RANK" => "WORLD_SIZE".into(),
+        "SLURM_PROCID" => under_slurm.into(),
+        _ => variable.replace("RANK", "SIZE"),
     })
 }
 

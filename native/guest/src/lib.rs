@@ -8,6 +8,8 @@ mod appender;
 mod mapping;
 pub mod sanitizers;
 mod stderr;
+pub mod tree;
+pub mod witness;
 
 use std::fs::{File, Metadata};
 use std::io;

@@ -97,7 +97,8 @@ enum Request {
     },
     /// Kills what has the variable `CUFAULTINJ_CHILD_` and this token, and what that has started.
     EndChild {
-        token: String,
+        token: Option<String>,
+        root: Option<u32>,
     },
     ReadChild {
         folder: PathBuf,
@@ -113,6 +114,9 @@ enum Request {
     },
     NextRun,
     Sweep(sweep::Request),
+    Suite {
+        request: Box<sweep::suite::Request>,
+    },
 
     // Spark's plugin; see `cufaultinj_core::engine::cluster`.
     SetRole {
@@ -240,8 +244,10 @@ fn run(request: Request, thread: &mut Thread) -> Result<Box<RawValue>, Error> {
         }
         R::Scope => ok(engine.scope()),
         R::RecordAsChild { folder } => engine.record_as_child(&folder).and_then(ok),
-        R::EndChild { token } => {
-            crate::child::end_all(&format!("CUFAULTINJ_CHILD_{token}"));
+        R::EndChild { token, root } => {
+            let variable = token.map(|token| format!("CUFAULTINJ_CHILD_{token}"));
+            let variable = variable.as_deref();
+            cufaultinj_guest::tree::Tree { root, variable }.end();
             ok(())
         }
         R::ReadChild { folder } => ok(Child::read(&folder)),
@@ -249,6 +255,7 @@ fn run(request: Request, thread: &mut Thread) -> Result<Box<RawValue>, Error> {
         R::Observe { what: None } => observe::stop().and_then(ok),
         R::Observed { stacks } => ok(observe::take(|_| stacks == Some(true))?),
         R::Sweep(request) => ok(sweep::handle(request)?),
+        R::Suite { request } => ok(sweep::suite::handle(*request)?),
         R::Executors(request) => ok(executors::handle(request)?),
         R::NextRun => {
             observe::next_run();

@@ -5,7 +5,6 @@
 
 mod booking;
 mod call;
-mod child;
 mod control;
 mod cuda;
 mod cufile;

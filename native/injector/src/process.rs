@@ -29,6 +29,8 @@ static STARTED: Mutex<bool> = Mutex::new(false);
 /// It has started at a library's call. Until CUDA starts too, the program may yet change its
 /// environment, as one does that counts the GPUs and then gives each worker its own.
 static IS_EARLY: AtomicBool = AtomicBool::new(false);
+/// Whether this process is a fork that has not started CUDA yet.
+static IS_FORK: AtomicBool = AtomicBool::new(false);
 /// Whether this process has called `cufaultinj_should_fail`.
 static HAS_POOL: AtomicBool = AtomicBool::new(false);
 /// Whether a job, a config or a caller of the API has had the chance to set something.
@@ -170,6 +172,10 @@ fn start_early(library: Library) -> Result<(), Error> {
 /// Starts, and gives a forked child its own record.
 fn take_part() -> Result<(), Error> {
     static DONE_IN: AtomicU32 = AtomicU32::new(0);
+    if IS_FORK.swap(false, Relaxed) && job::is_of_session() && !job::is_joined() {
+        engine().remove_sweep_rules()?;
+        *lock(&STARTED) = false;
+    }
     start()?;
     let (_turn, pid) = (lock(&STARTED), std::process::id());
     if DONE_IN.load(Relaxed) != pid {
@@ -257,6 +263,7 @@ extern "C" fn after_fork() {
 
 extern "C" fn in_child() {
     HAS_POOL.store(false, Relaxed);
+    IS_FORK.store(true, Relaxed);
     after_fork();
     thread::with(|thread| {
         thread.facts = Default::default();

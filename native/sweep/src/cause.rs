@@ -51,6 +51,52 @@ fn askers(stack: &Stack) -> Vec<&Frame> {
     frames
 }
 
+/// The nearest function of an installed package, if the program's only frame above it is that of a
+/// test or of `main`.
+fn dependency(stack: &Stack) -> Option<&Frame> {
+    let mut frames = stack.callers().filter(|it| it.1 == Owner::Package);
+    let frame = frames.find(|it| !is_allocator(it.0))?.0;
+    let has_program = stack.callers().any(|it| it.1 < Owner::Package);
+    (has_program && askers(stack).len() == 1).then_some(frame)
+}
+
+/// The line of the code under test from which a run's call has come.
+pub fn tested_frame(run: &Run) -> Option<&Frame> {
+    let file = run.test.iter().flat_map(|it| it.split("::").next());
+    let file = file.map(file_name).next();
+    let callers = run.target.stack.callers();
+    let tested =
+        callers.filter(|it| it.1 <= Owner::Package && file != Some(file_name(&it.0.module)));
+    (tested.min_by_key(|it| it.1).map(|it| it.0)).or(run.target.stack.own())
+}
+
+/// The frames that are enough to title a run that is no finding, and to clear its callers of blame.
+pub fn telling_frames(run: &Run) -> Vec<Frame> {
+    let stack = &run.target.stack;
+    let mut kept = askers(stack);
+    kept.truncate(3);
+    kept.extend(
+        [stack.own(), dependency(stack), tested_frame(run)]
+            .into_iter()
+            .flatten(),
+    );
+    let is_kept = |frame: &&Frame| kept.iter().any(|it| std::ptr::eq(*it, *frame));
+    stack.iter().filter(is_kept).cloned().collect()
+}
+
+/// The line of an installed package that has made an object, if the package's function then came
+/// to the failed call without having returned.
+fn within_dependency<'a>(made: &'a Stack, failed: &Stack) -> Option<&'a Frame> {
+    fn outermost_first(stack: &Stack) -> impl Iterator<Item = (&Frame, Owner)> {
+        let lines = stack.callers().filter(|it| it.1 <= Owner::Package);
+        Vec::from_iter(lines).into_iter().rev()
+    }
+    let mut pairs = outermost_first(made).zip(outermost_first(failed));
+    let ((ours, owner), (theirs, _)) = pairs.find(|(a, b)| a != b)?;
+    let is_one_function = (&ours.module, &ours.function) == (&theirs.module, &theirs.function);
+    (owner == Owner::Package && is_one_function).then_some(ours)
+}
+
 /// The nearest frame that has a name and is more than plumbing or an allocator.
 fn nearest(stack: &Stack) -> Option<&Frame> {
     let mut named = stack.callers().filter(|it| it.1 <= Owner::Library);
@@ -95,16 +141,26 @@ pub struct Blame {
     callers: HashMap<String, HashSet<String>>,
     /// For each of their callers, whether a failure beneath it has led to a finding.
     findings: HashMap<String, HashMap<String, bool>>,
+    /// The places that have leaked when the first call from a place failed, each after that place.
+    first_leaks: HashSet<(String, String)>,
 }
 
 impl Blame {
     pub fn new<'a>(runs: impl Iterator<Item = &'a Run>) -> Blame {
         let mut blame = Blame::default();
         let mut seen = HashSet::new();
-        let is_new = |run: &&Run| seen.insert((run.target.stack.as_ptr(), run.is_finding()));
+        let mut is_new = |run: &Run| seen.insert((run.target.stack.as_ptr(), run.is_finding()));
         let runs = runs.filter(|run| run.is_finding() || run.verdict >= Verdict::Reported);
-        for run in runs.filter(is_new) {
-            if let [function, caller, ref rest @ ..] = askers(&run.target.stack)[..] {
+        for run in runs {
+            for leak in run.leaks.iter().filter(|_| run.target.nth == 1) {
+                (blame.first_leaks).insert((run.target.place.clone(), leak.place.clone()));
+            }
+            if !is_new(run) {
+                continue;
+            }
+            let mut askers = askers(&run.target.stack);
+            askers.splice(..0, dependency(&run.target.stack));
+            if let [function, caller, ref rest @ ..] = askers[..] {
                 let (function, caller) = (function.short_name(), caller.short_name());
                 let callers = blame.callers.entry(function.clone()).or_default();
                 callers.extend((!rest.is_empty()).then(|| caller.clone()));
@@ -118,6 +174,14 @@ impl Blame {
     /// The function that has asked, or its caller if it is a helper. Whoever `aborts` has seen the
     /// error, so then only a caller that handles the failure well clears a function.
     fn asker<'a>(&self, stack: &'a Stack, aborts: bool) -> Option<&'a Frame> {
+        // A package is to blame if its failure has led to a finding in each of several tests.
+        let always_fails = |it: &&Frame| {
+            let callers = self.findings.get(&it.short_name());
+            callers.is_some_and(|it| it.len() > 1 && it.values().all(|found| *found))
+        };
+        if let Some(frame) = dependency(stack).filter(always_fails) {
+            return Some(frame);
+        }
         let askers = askers(stack);
         let name = askers.first()?.short_name();
         let is_shared = self.callers.get(&name).is_some_and(|it| it.len() > 1);
@@ -161,6 +225,10 @@ impl Blame {
         let is_mixed = !leak.stack.iter().all(is_native);
         let maker = nearest(&leak.stack);
         let maker = maker.filter(|_| is_mixed && in_one_call(&leak.stack, &run.target.stack));
+        let maker = maker.or(within_dependency(&leak.stack, &run.target.stack));
+        // In a loop, the object may be one that an earlier call has handed over.
+        let places = (run.target.place.clone(), leak.place.clone());
+        let maker = maker.filter(|_| self.first_leaks.contains(&places));
         let holder = maker.or(self.asker(&leak.stack, false));
         Cause {
             verdict: run.verdict,

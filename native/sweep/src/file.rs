@@ -1,11 +1,14 @@
-//! Files that are replaced in one step.
+//! The files of a report, which are replaced in one step.
 
 use std::fs::{self, File, Permissions};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use crate::render::{html, junit};
+use crate::report::Report;
 
 /// A pipe or a device, such as /dev/stdout, is written to and not replaced.
 pub fn is_stream(path: &Path) -> bool {
@@ -56,4 +59,39 @@ pub fn write_whole(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) 
             format!("cannot write {}: {error}", path.display()),
         )
     })
+}
+
+/// Where a report is to be written.
+#[derive(Clone, Debug, Default)]
+pub struct Outputs {
+    pub json: Option<PathBuf>,
+    pub html: Option<PathBuf>,
+    pub junit: Option<PathBuf>,
+}
+
+impl Outputs {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.html, &self.junit, &self.json].into_iter().flatten()
+    }
+
+    /// Those that can be written more than once.
+    pub fn without_streams(&self) -> Outputs {
+        let file = |path: &Option<PathBuf>| path.clone().filter(|it| !is_stream(it));
+        Outputs {
+            json: file(&self.json),
+            html: file(&self.html),
+            junit: file(&self.junit),
+        }
+    }
+
+    /// Writes every report that can be written, and then gives the first error.
+    pub fn write(&self, report: &Report) -> io::Result<()> {
+        let write = |path: &Option<PathBuf>, render: fn(&Report) -> String| match path {
+            Some(path) => write_whole(path, |file| file.write_all(render(report).as_bytes())),
+            None => Ok(()),
+        };
+        let json = write(&self.json, Report::to_json);
+        let junit = write(&self.junit, junit::render);
+        json.and(junit).and(write(&self.html, html::render))
+    }
 }

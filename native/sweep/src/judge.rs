@@ -15,7 +15,7 @@ use crate::last_words::{self, Death, sanitizer_key};
 use crate::leak::{Holdings, Leak};
 use crate::report::Comparison;
 use crate::text::printable;
-use crate::thrown::{Injected, verdict_of_class};
+use crate::thrown::{Injected, is_named, verdict_of_class};
 use crate::verdict::Verdict;
 
 /// What runs without faults have shown. Each excuse covers only what one of them has done.
@@ -25,6 +25,10 @@ pub struct Judge {
     checked: bool,
     pub expectation: Expectation,
     pub holdings: Holdings,
+    /// What a clean run in a new process holds, and whether a gauge has grown in it.
+    first_use: (Holdings, bool),
+    /// The names of the exceptions' classes that may come. Without any, all may.
+    pub allow: Vec<String>,
     /// The functions whose objects may stay.
     ignored_leaks: Vec<String>,
     /// For each signal, the most processes that died of it in one run.
@@ -82,6 +86,11 @@ impl Judge {
         self.cut_short = self.cut_short.take().or(clean.cut_short.clone());
     }
 
+    pub fn learn_first_use(&mut self, clean: &Evidence) {
+        (self.first_use.0).learn(clean.processes.iter().map(|it| &it.observed));
+        self.first_use.1 = clean.grown().next().is_some();
+    }
+
     pub fn comparison(&self) -> Comparison {
         match () {
             _ if self.checked => Comparison::Check,
@@ -102,16 +111,26 @@ impl Judge {
         self.checked || self.expectation.has_files()
     }
 
-    /// `rule` is what was to be injected, if anything. `crowded`: other runs were under way.
+    /// `aimed` is what was to be injected, if anything, and whether that was at a first use.
+    /// `crowded`: other runs were under way.
     pub fn attempt(
         &self,
         run: &Evidence,
-        rule: Option<&RuleSpec>,
+        aimed: Option<(&RuleSpec, bool)>,
         crowded: bool,
         symbols: &mut Symbols,
     ) -> io::Result<Attempt> {
+        let (rule, is_first_use) = (aimed.map(|it| it.0), aimed.is_some_and(|it| it.1));
         let fault = rule.map(|rule| rule.fault);
         let mut attempt = ending(run, Injected(rule.and_then(|it| it.code)), self.threads_die);
+        if let (Some(class), [], [_, ..]) = (&attempt.thrown, &run.thrown.raised[..], &*self.allow)
+            && attempt.exception_text.is_none()
+        {
+            // A whole program has printed this class.
+            attempt.forbidden = !is_named(class, &self.allow);
+            (attempt.verdict, attempt.reason) = (Verdict::Reported, Reason::Ending);
+            attempt.death = None;
+        }
         attempt.exception = (run.exception()).is_some_and(|it| !self.exceptions.contains(&it));
         let lingers = run.cut_short.as_ref().filter(|_| self.cut_short.is_none());
         if fault.is_some() && run.injected == 0 {
@@ -130,7 +149,7 @@ impl Judge {
             let context_lives =
                 fault.is_none_or(|f| f != Fault::Sticky && f.exception_code().is_none());
             if context_lives && !run.gone && (self.in_test || run.finished()) {
-                self.find_leaks(run, &mut attempt, symbols);
+                self.find_leaks(run, is_first_use, &mut attempt, symbols);
             }
             if let Some(Err(how)) = &run.check {
                 (attempt.verdict, attempt.reason) = (Verdict::Wrong, Reason::Check(how.clone()));
@@ -253,19 +272,40 @@ impl Judge {
         Some((Reason::Died(victim), Some(signal)))
     }
 
-    fn find_leaks(&self, run: &Evidence, attempt: &mut Attempt, symbols: &mut Symbols) {
+    fn find_leaks(
+        &self,
+        run: &Evidence,
+        is_first_use: bool,
+        attempt: &mut Attempt,
+        symbols: &mut Symbols,
+    ) {
         // A worker that has failed and ended holds nothing any more.
         let lived_on = |process: &&Process| match process.ending {
             Some(ending) => ending == Ending::SUCCESS,
             None if process.is_cold() => false,
-            None => self.in_test || run.processes.len() == 1,
+            None if self.in_test => process.root || process.executor.is_some(),
+            None => run.processes.len() == 1,
         };
-        let observed = run.processes.iter().filter(lived_on).map(|it| &it.observed);
-        (attempt.leaks, attempt.kept) = self.holdings.excess(observed, self.in_test, symbols);
+        let (holdings, gauges_grow) = match is_first_use {
+            true => (&self.first_use.0, self.first_use.1),
+            false => (&self.holdings, false),
+        };
+        // Only in a process that makes run after run can a repeat tell a cache from a leak.
+        let repeats =
+            |it: &Process| self.in_test && !is_first_use && (it.root || it.executor.is_some());
+        for is_repeated in [true, false] {
+            let processes = run.processes.iter().filter(lived_on);
+            let processes = processes.filter(|it| repeats(it) == is_repeated);
+            let observed = processes.map(|it| &it.observed);
+            let (leaks, kept) = holdings.excess(observed, is_repeated, symbols);
+            attempt.leaks.extend(leaks);
+            attempt.kept.extend(kept);
+        }
         for leaks in [&mut attempt.leaks, &mut attempt.kept] {
             leaks.retain(|leak| !self.ignored_leaks.contains(&leak.maker()));
         }
-        attempt.leaks.extend(run.grown().map(|(name, growth)| Leak {
+        let grown = run.grown().filter(|_| !gauges_grow);
+        attempt.leaks.extend(grown.map(|(name, growth)| Leak {
             gauge: Some(printable(name)),
             bytes: growth.unsigned_abs(),
             ..Leak::default()

@@ -1,7 +1,7 @@
 //! A sweep's plan, verdicts, baselines and reports. It knows no arguments, processes or languages.
 //!
 //! Its caller asks a [`Sweep`] for the next [`Trial`], makes that run, and hands back the
-//! [`Evidence`], until there is a [`Report`].
+//! [`Evidence`], until there is a [`Report`]. A [`session`] plans the sweeps of many tests.
 #![forbid(unsafe_code)]
 
 mod attempt;
@@ -11,6 +11,7 @@ pub mod content;
 pub mod ending;
 pub mod evidence;
 pub mod file;
+mod join;
 mod judge;
 mod known;
 pub mod last_words;
@@ -20,8 +21,9 @@ mod plan;
 pub mod render;
 pub mod report;
 mod row;
+pub mod session;
 mod stack;
-mod suite;
+mod stored;
 mod sweep;
 pub mod text;
 pub mod thrown;
@@ -32,5 +34,4 @@ pub use only::Only;
 pub use plan::Template;
 pub use report::Report;
 pub use stack::Stack;
-pub use suite::Fate;
 pub use sweep::{Host, Options, Progress, Reproduce, Rerun, Step, Sweep};

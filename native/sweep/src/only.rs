@@ -6,6 +6,8 @@ use std::str::FromStr;
 use cufaultinj_core::catalogue::codes::{self, Code};
 use serde_json::Value;
 
+use crate::report::Target;
+
 /// Written `PLACE/NTH/BURST`, or `PLACE/NTH/split`.
 #[derive(Clone, Debug)]
 pub struct Only {
@@ -16,6 +18,15 @@ pub struct Only {
 }
 
 impl Only {
+    pub(crate) fn of_target(target: &Target) -> Only {
+        Only {
+            place: target.place.clone(),
+            nth: target.nth,
+            burst: target.burst,
+            split: target.is_split(),
+        }
+    }
+
     /// The run that has this rule.
     pub fn of(rule: &Value) -> Only {
         Only {

@@ -1,6 +1,6 @@
 //! Turns a template and the places of a clean run into rules.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use cufaultinj_core::catalogue::codes::Code;
 use cufaultinj_core::catalogue::{self, Function, Group};
@@ -144,7 +144,11 @@ pub struct Aim {
 
 pub struct Place {
     pub function: &'static Function,
+    pub number: u64,
+    /// That number as rules and reports have it.
     pub id: String,
+    /// Only a new process comes to it.
+    pub first_use: bool,
     kernel: Option<String>,
     pub stack: Stack,
     /// From the process that is to be hit, and from all.
@@ -194,7 +198,10 @@ impl Place {
 /// A site, with the rank that is to be hit there and the calls of all processes.
 type Reached<'a> = (&'a Seen, Option<&'a (String, String)>, u64);
 
-fn reached(run: &Evidence) -> HashMap<(&str, u64), Reached<'_>> {
+/// By function and place.
+type Sites<'a> = HashMap<(&'a str, u64), Reached<'a>>;
+
+fn reached(run: &Evidence) -> Sites<'_> {
     let mut processes: Vec<_> = run.processes.iter().collect();
     // Each place goes to the lowest rank that reaches it, so that verdicts do not depend on a race.
     processes.sort_by_key(|p| p.rank.as_ref().map(|(_, rank)| rank.parse::<u32>().ok()));
@@ -210,6 +217,40 @@ fn reached(run: &Evidence) -> HashMap<(&str, u64), Reached<'_>> {
         }
     }
     sites
+}
+
+/// The places of these sites of `run`, in the order in which it has reached them. `previous` has
+/// the sites of the run before.
+fn describe(
+    sites: Sites,
+    previous: Option<&Sites>,
+    run: &Evidence,
+    symbols: &mut Symbols,
+) -> Vec<Place> {
+    let mut sites = Vec::from_iter(sites.into_values());
+    sites.sort_by(|a, b| a.0.time.total_cmp(&b.0.time));
+    let start = sites.first().map_or(0.0, |first| first.0.time);
+    let place = |(seen, rank, all_calls): Reached| {
+        let ids = catalogue::named(&seen.call);
+        let forms = Vec::from_iter(ids.iter().map(|id| id.info()));
+        let before = previous.and_then(|it| it.get(&(&*seen.call, seen.place)));
+        let last = before.map_or(seen.calls, |it| it.0.calls.min(seen.calls));
+        Some(Place {
+            function: forms.into_iter().rfind(|it| it.name == seen.call)?,
+            number: seen.place,
+            id: format!("{:016x}", seen.place),
+            first_use: false,
+            kernel: seen.kernel.as_deref().map(printable),
+            stack: Stack::named(&seen.stack, symbols),
+            // Each executor counts calls by itself, and gets other tasks in each run.
+            last: if run.is_on_cluster() { 1 } else { last },
+            calls: seen.calls,
+            all_calls,
+            at_seconds: seen.time - start,
+            rank: rank.cloned(),
+        })
+    };
+    sites.into_iter().filter_map(place).collect()
 }
 
 pub struct Plan {
@@ -237,33 +278,7 @@ impl Plan {
             let before = others.remove(key);
             rank.take_if(|ours| before.is_some_and(|(_, theirs, _)| theirs != Some(ours)));
         }
-        let mut describe = |sites: HashMap<_, Reached>| -> Vec<Place> {
-            let mut sites = Vec::from_iter(sites.into_values());
-            sites.sort_by(|a, b| a.0.time.total_cmp(&b.0.time));
-            let start = sites.first().map_or(0.0, |first| first.0.time);
-            let place = |(seen, rank, all_calls): Reached| {
-                let ids = catalogue::named(&seen.call);
-                let forms = Vec::from_iter(ids.iter().map(|id| id.info()));
-                let before = previous
-                    .as_ref()
-                    .and_then(|it| it.get(&(&*seen.call, seen.place)));
-                let last = before.map_or(seen.calls, |it| it.0.calls.min(seen.calls));
-                Some(Place {
-                    function: forms.into_iter().rfind(|it| it.name == seen.call)?,
-                    id: format!("{:016x}", seen.place),
-                    kernel: seen.kernel.as_deref().map(printable),
-                    stack: Stack::named(&seen.stack, symbols),
-                    // Each executor counts calls by itself, and gets other tasks in each run.
-                    last: if warm.is_on_cluster() { 1 } else { last },
-                    calls: seen.calls,
-                    all_calls,
-                    at_seconds: seen.time - start,
-                    rank: rank.cloned(),
-                })
-            };
-            sites.into_iter().filter_map(place).collect()
-        };
-        self.places = describe(sites);
+        self.places = describe(sites, previous.as_ref(), warm, symbols);
         // Where the runtime starts up inside an allocation, that call's own run stands for it.
         let allocations = self.places.iter().filter(|it| allocates(it.function));
         let allocations = Vec::from_iter(allocations.map(|it| it.stack.clone()));
@@ -273,11 +288,21 @@ impl Plan {
                 .any(|other| it.stack.is_in_same_call(other))
         };
         self.places.retain(|it| !(it.starts_up() && is_covered(it)));
-        let cold = describe(others);
+        let cold = describe(others, previous.as_ref(), warm, symbols);
         self.cold = Vec::from_iter(
             cold.iter()
                 .map(|it| it.untried("a warm run does not reach it")),
         );
+    }
+
+    /// Adds those of these places that a clean run in a new process has reached.
+    pub fn add_first_uses(&mut self, run: &Evidence, wanted: &HashSet<u64>, symbols: &mut Symbols) {
+        let mut sites = reached(run);
+        sites.retain(|(_, place), _| wanted.contains(place));
+        for mut place in describe(sites, None, run, symbols) {
+            place.first_use = true;
+            self.places.push(place);
+        }
     }
 
     /// The next run at this place, if this one's fault is absorbed.
@@ -333,6 +358,7 @@ impl Plan {
             burst: aim.burst,
             calls: place.calls,
             at_seconds: place.at_seconds,
+            first_use: place.first_use,
             kernel: place.kernel.clone().filter(|_| aim.nth == 1),
             fault: rule.get("fault").map_or("error".into(), text),
             code: rule.get("code").map(text),

@@ -1,12 +1,11 @@
 //! What a sweep found. This is also the JSON report, which a later sweep reads back.
 
-use std::io::Read;
-
 use cufaultinj_core::catalogue::codes::{self, Code};
+use cufaultinj_stack::Frame;
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Difference, Setting};
-use crate::ending::{Ending, signal_name};
+use crate::ending::Ending;
 use crate::last_words::Death;
 use crate::leak::Leak;
 use crate::stack::Stack;
@@ -14,8 +13,8 @@ use crate::text::counted;
 use crate::verdict::{Outcome, Verdict};
 
 /// Raised when a key changes its meaning or goes away.
-pub const VERSION: u32 = 2;
-pub(crate) const TOOL: &str = concat!("cufaultinj ", env!("CARGO_PKG_VERSION"));
+pub const VERSION: u32 = 3;
+const TOOL: &str = concat!("cufaultinj ", env!("CARGO_PKG_VERSION"));
 
 /// How a run that finishes is told right from wrong.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,14 +47,21 @@ pub struct Target {
     /// How often a clean run calls from this place.
     pub calls: u64,
     /// When a clean run first did, counted from its first call.
+    #[serde(default)]
     pub at_seconds: f64,
+    /// Only a new process comes to this place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub first_use: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kernel: Option<String>,
     pub fault: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<String>,
+    #[serde(default)]
     pub stack: Stack,
+    #[serde(default)]
     pub rule: serde_json::Value,
+    #[serde(default)]
     pub reproduce: String,
 }
 
@@ -79,7 +85,11 @@ impl Target {
         let nth = (self.nth > 1).then(|| format!(", call {}", self.nth));
         let burst = (self.burst > 1).then(|| format!(", {} in a row", self.burst));
         let split = self.is_split().then(|| ", split".to_owned());
-        nth.into_iter().chain(burst).chain(split).collect()
+        let first_use = self.first_use.then(|| ", at first use".to_owned());
+        [nth, burst, split, first_use]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn title(&self) -> String {
@@ -103,14 +113,21 @@ pub struct Run {
     /// In a suite's report: the test that was run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<String>,
+    /// In a suite's report: the same for this place in the code under test, from whichever test.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub key: String,
     pub verdict: Verdict,
     /// Why, in a few words.
     pub reason: String,
     #[serde(flatten)]
     pub target: Target,
+    /// Only in the JSON of a short row, where it stands for the stack.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) frames: Vec<usize>,
     /// How the command ended; null if it was stopped at the time limit.
     pub ending: Option<Ending>,
     pub seconds: f64,
+    #[serde(default)]
     pub output: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub difference: Option<Difference>,
@@ -140,8 +157,10 @@ pub struct Run {
     #[serde(default)]
     pub unexpected: bool,
     /// The sweep ended before this run had been repeated.
+    #[serde(default)]
     pub provisional: bool,
     /// The baseline has this finding, or this `unchecked` run, too.
+    #[serde(default)]
     pub known: bool,
 }
 
@@ -163,13 +182,21 @@ pub struct Untried {
     pub why: String,
 }
 
-/// One of a suite's: the outcome of its sweep, or why it has none.
+/// One of a suite's tests. With neither an outcome nor a reason to leave it alone, it still waits
+/// for its sweep.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Test {
     pub name: String,
     pub outcome: Option<Outcome>,
     pub left_alone: Option<String>,
+    /// Whether a resumed session has nothing left to do for it.
+    #[serde(default)]
+    pub complete: bool,
+    #[serde(default)]
+    pub places: usize,
+    #[serde(default)]
+    pub calls: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -205,7 +232,11 @@ pub struct Report {
     pub timeout_seconds: f64,
     pub seconds: f64,
     /// In the order in which a clean run first reaches their places.
+    #[serde(skip_serializing_if = "crate::stored::are_of_tests")]
     pub runs: Vec<Run>,
+    /// Only in the JSON of a suite: the frames that its short rows refer to.
+    #[serde(default, skip_serializing)]
+    pub(crate) frames: Vec<Frame>,
     #[serde(default)]
     pub untried: Vec<Untried>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -213,24 +244,12 @@ pub struct Report {
 }
 
 impl Report {
-    /// Reads a JSON report of this or an earlier version.
-    pub fn read(json: impl Read) -> Result<Report, String> {
-        let mut report: Report = serde_json::from_reader(json)
-            .map_err(|error| format!("not a sweep's JSON report: {error}"))?;
-        // Earlier releases gave the signal of a crash only in words.
-        for run in (report.runs.iter_mut()).filter(|it| it.verdict == Verdict::Crashed) {
-            let is_named = |it: &u8| {
-                run.reason
-                    .contains(&format!("died of {}", signal_name(*it)))
-            };
-            let death = || Some(Death::of((1..32).find(is_named)?, &run.output));
-            run.death = run.death.clone().or_else(death);
-        }
-        match report.version {
-            1..=VERSION => Ok(report),
-            found => Err(format!(
-                "report version {found}; this one reads up to {VERSION}"
-            )),
+    /// A report of this release, with nothing in it.
+    pub(crate) fn blank() -> Report {
+        Report {
+            version: VERSION,
+            tool: TOOL.into(),
+            ..Report::default()
         }
     }
 

@@ -167,6 +167,8 @@ impl Row {
         let added = attempt.doubts.iter().flat_map(Doubt::lines);
         Some(Run {
             test: None,
+            key: String::new(),
+            frames: Vec::new(),
             verdict,
             reason: match leaks.first() {
                 Some(leak) if verdict == Verdict::Leaked => {

@@ -12,7 +12,7 @@ use crate::known::{self, Owner};
 /// Past those that tell places apart, native frames mostly repeat an interpreter's loop.
 const MAX_NATIVE_FRAMES: usize = 48;
 /// So many native frames make a place. A stack that has them all may have been cut.
-const FRAMES_OF_A_PLACE: usize = 24;
+pub(crate) const FRAMES_OF_A_PLACE: usize = 24;
 
 /// Its clones share their memory, since one place may have 100,000 runs.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

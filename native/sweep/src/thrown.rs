@@ -84,7 +84,18 @@ pub(crate) fn verdict_of_class(class: &str) -> Verdict {
     exception.judge(Injected(None), false).0
 }
 
+/// Whether one of the names is that of this class, with or without its package.
+pub(crate) fn is_named(class: &str, names: &[String]) -> bool {
+    let is_package = |rest: &str| rest.is_empty() || rest.ends_with(['.', '$']);
+    (names.iter()).any(|name| class.strip_suffix(name).is_some_and(is_package))
+}
+
 impl Exception {
+    fn is_or_follows_from(&self, names: &[String]) -> bool {
+        self.classes.iter().any(|class| is_named(class, names))
+            || self.causes.iter().any(|it| it.is_or_follows_from(names))
+    }
+
     fn is(&self, list: &str) -> bool {
         self.classes.iter().any(|class| lists(list, class))
     }
@@ -154,6 +165,14 @@ impl Exception {
 }
 
 impl Thrown {
+    /// Applies the sweep's list of classes, unless the test has a list of its own.
+    pub(crate) fn allow(&mut self, names: &[String]) {
+        let all = self.raised.iter_mut().chain(&mut self.in_threads);
+        for it in all.filter(|it| it.allowed.is_none() && !names.is_empty()) {
+            it.allowed = Some(it.is_or_follows_from(names));
+        }
+    }
+
     /// Gives the run's verdict and the exception that it is due to, unless the run has passed. Where
     /// `threads_die` in clean runs too, only their assertions count.
     pub fn judge(&self, injected: Injected, threads_die: bool) -> Option<(Verdict, &Exception)> {

@@ -4,9 +4,8 @@
 //! parallel runs apart, and cleans up even when the sweep is killed.
 
 mod capture;
+pub mod reap;
 mod root;
-pub mod tree;
-mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -18,6 +17,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use cufaultinj_guest::tree::Tree;
+use cufaultinj_guest::witness::Witness;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, killpg};
@@ -29,9 +30,8 @@ use crate::ending::Ending;
 use crate::failure::Failure;
 use crate::job::Folder;
 use capture::Capture;
+use reap::{Reaped, reap};
 use root::Root;
-use tree::Reaped;
-use witness::Witness;
 
 /// What a process gets to finish by itself: after SIGTERM, or after the command has ended.
 const GRACE: Duration = Duration::from_secs(2);
@@ -188,7 +188,7 @@ impl<'a> Supervisor<'a> {
                 .map(|it| it.pid)
                 .collect(),
             endings: processes
-                .filter_map(|it| Some((it.pid, it.ending?)))
+                .filter_map(|it| Some((it.pid, it.status?.into())))
                 .collect(),
             cut_short,
             seconds: seconds.as_secs_f64(),
@@ -218,7 +218,7 @@ impl<'a> Supervisor<'a> {
                 started.elapsed() < KILL_LIMIT,
                 "a process of this run outlives SIGKILL, so the GPU may be stuck"
             );
-            tree::signal_children(Signal::SIGKILL);
+            Tree::beneath_us().kill();
             let _ = self.serve(Duration::from_millis(20), |s| s.tree_is_gone);
         }
         Ok(())
@@ -284,9 +284,9 @@ impl<'a> Supervisor<'a> {
 
     fn collect_deaths(&mut self) {
         loop {
-            match tree::reap() {
-                Reaped::Ended(pid, ending) if pid == self.root => self.ending = Some(ending),
-                Reaped::Ended(thread, ending) => self.witness.ended(thread, ending),
+            match reap() {
+                Reaped::Ended(pid, status) if pid == self.root => self.ending = Some(status.into()),
+                Reaped::Ended(thread, status) => self.witness.ended(thread, status),
                 Reaped::Stopped(thread, status) => self.witness.resume(thread, status),
                 Reaped::StillRunning => return,
                 Reaped::NoneLeft => return self.tree_is_gone = true,

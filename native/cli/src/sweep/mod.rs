@@ -5,11 +5,12 @@ mod input;
 mod options;
 mod preload;
 mod progress;
-mod reports;
 mod runner;
 mod sanitizers;
+mod shared;
 mod stop;
 
+use std::io::Write;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -20,7 +21,7 @@ use cufaultinj_sweep::{Evidence, Report, Step, Sweep, Trial};
 
 use crate::failure::{FAILED, refused};
 use crate::job::NO_CUDA;
-use crate::output::{print, say};
+use crate::output::{print, say, write_whole};
 use files::Files;
 pub use options::Args;
 use progress::Display;
@@ -50,6 +51,9 @@ pub fn main(args: &Args) -> Result<u8> {
         display: Display::default(),
         last_save: Instant::now(),
     };
+    if let Some(only) = &args.shared().only {
+        driver.sweep.only(only.clone());
+    }
     let runner = Runner::new(args, &template)?;
     say("finding the places, in two runs without faults");
     let finished = driver.make_runs(&runner);
@@ -136,7 +140,8 @@ impl Driver<'_> {
         self.last_save = Instant::now();
         // Until there are runs, the file may hold an earlier sweep's.
         if !report.runs.is_empty() {
-            reports::write_json(&self.args.state_file(), report)?;
+            let json = report.to_json();
+            write_whole(&self.args.state_file(), |it| it.write_all(json.as_bytes()))?;
             self.saved = true;
         }
         Ok(())
@@ -147,13 +152,13 @@ impl Driver<'_> {
             finished?;
             // Reports say so too, lest an old one pass for this sweep's; but saved work is kept.
             if !self.saved {
-                self.args.reports.write(report)?;
+                self.args.shared().outputs.write(report)?;
             }
             report.doubts.iter().chain(&report.notes).for_each(say);
             print(&format!("INCONCLUSIVE: {}\n", report.headline()))?;
             return Ok(FAILED);
         }
-        let written = self.args.reports.write(report);
+        let written = self.args.shared().outputs.write(report);
         // After a hang-up the terminal is gone, and the work must be saved all the same.
         let printed = print(&terminal::render(report));
         let file = self.args.state_file();
@@ -166,7 +171,9 @@ impl Driver<'_> {
         } else if self.saved && self.args.json_file().is_none() {
             std::fs::remove_file(file)?;
         }
-        finished.and(written).and(printed)?;
+        finished?;
+        written?;
+        printed?;
         Ok(if report.outcome == Outcome::Passed {
             0
         } else {

@@ -2,21 +2,23 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 use cufaultinj_core::catalogue::Group;
 use cufaultinj_core::{Fault, RuleSpec};
 use cufaultinj_sweep::compare::{Setting, Tolerance};
 use cufaultinj_sweep::evidence::SEED;
-use cufaultinj_sweep::verdict::Verdict;
-use cufaultinj_sweep::{Host, Options, Reproduce, Template};
+use cufaultinj_sweep::session::Shared;
+use cufaultinj_sweep::{Host, Options, Report, Reproduce, Template};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::reports::{self, Reports};
+use super::shared::SharedArgs;
 use crate::failure::refused;
+use crate::output::check_writable;
 use crate::text::command_line;
 
 /// Keeps an unfinished sweep that has no `--json`.
@@ -46,15 +48,15 @@ const EXAMPLES: &str = r#"Examples:
   cufaultinj sweep --rule '{"call": "@alloc", "minBytes": "1MiB"}' --output model.bin -- ./train
   cufaultinj sweep --baseline known.json --check true --junit sweep.xml -- ./unit-tests
 
-The status is 0 if the sweep passes, and 1 if it has new findings or is inconclusive."#;
+By default it fails every group of CUDA's and cuFile's, the pools, and the calls that make a context
+or load a module. The status is 0 if the sweep passes, and 1 if it has new findings or is inconclusive."#;
 
 /// Fail each place where a program calls CUDA, one run each, and judge each run
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The functions, globs or groups to fail [default: every group of CUDA's and cuFile's, the pools, and the calls that make a context or load a module]
-    #[arg(long, value_delimiter = ',')]
-    calls: Vec<String>,
+    #[command(flatten)]
+    shared: SharedArgs,
     /// What to inject; places where it cannot apply are left out
     #[arg(long, default_value = "error", value_parser = FAULTS)]
     fault: String,
@@ -67,30 +69,12 @@ pub struct Args {
     /// A rule without triggers, which gives the calls, the fault and any filters
     #[arg(long, value_name = "JSON", conflicts_with_all = ["calls", "fault", "code", "millis"])]
     rule: Option<String>,
-    /// Make one run for each call, not only for the first and the last from each place
-    #[arg(long)]
-    every_call: bool,
     /// How many runs to make at once
     #[arg(long, short, default_value = "1", value_name = "N")]
     jobs: NonZeroUsize,
     /// Import these Python modules once, and fork each run after that; may be repeated
     #[arg(long, value_name = "MODULE", value_delimiter = ',', value_parser = module)]
     pub preload: Vec<String>,
-    /// When a run counts as hung [default: 10 more than five times a clean run, plus any delay]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, overrides_with = "timeout")]
-    pub timeout: Option<f64>,
-    /// Stop after this many runs have led to a real GPU exception
-    #[arg(long, value_name = "N", default_value_t = NonZeroUsize::new(Options::MAX_EXCEPTIONS).unwrap())]
-    max_exceptions: NonZeroUsize,
-    /// The verdicts that pass after a single fault [default: reported,recovered]
-    #[arg(long, value_name = "VERDICT", value_delimiter = ',', value_parser = passing)]
-    expect: Option<Vec<Verdict>>,
-    /// Fail only on findings that this earlier JSON report lacks
-    #[arg(long, value_name = "FILE")]
-    baseline: Option<PathBuf>,
-    /// Go on with an interrupted sweep, kept in the --json file or in cufaultinj-sweep.json
-    #[arg(long)]
-    resume: bool,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     pub command: Vec<OsString>,
@@ -117,24 +101,12 @@ pub struct Args {
     /// Judge runs that exit with 0 by this shell command, which reads their standard output
     #[arg(long, value_name = "CMD", help_heading = "Results")]
     pub check: Option<OsString>,
-    #[command(flatten)]
-    pub reports: Reports,
-}
-
-fn seconds(text: &str) -> Result<f64, &'static str> {
-    let seconds = text.parse().ok().filter(|s| *s > 0.0 && *s <= 1e9);
-    seconds.ok_or("give a number of seconds above 0")
 }
 
 fn module(text: &str) -> Result<String, &'static str> {
     let is_word = |it: &str| !it.is_empty() && it.chars().all(|c| c.is_alphanumeric() || c == '_');
     let name = text.split('.').all(is_word).then(|| text.to_owned());
     name.ok_or("give a module's name as `import` takes it, such as torch")
-}
-
-fn passing(text: &str) -> Result<Verdict, &'static str> {
-    let mut verdicts = [Verdict::Reported, Verdict::Recovered].into_iter();
-    (verdicts.find(|it| it.to_string() == text)).ok_or("give reported, recovered or both")
 }
 
 fn rtol(text: &str) -> Result<f64, &'static str> {
@@ -177,24 +149,33 @@ fn rerun(program: &OsString, settings: &[Setting]) -> String {
     command_line(words.into_iter().chain(command))
 }
 
+fn read(path: &Path) -> Result<Report> {
+    Ok(Report::load(path).map_err(refused)?)
+}
+
 impl Args {
+    pub fn shared(&self) -> &Shared {
+        &self.shared.0
+    }
+
     /// Refuses, before anything runs, what cannot work.
     pub fn options(&self) -> Result<Options> {
+        let shared = self.shared();
         let template = Template::new(self.template()?).map_err(refused)?;
-        self.reports.check()?;
+        (shared.outputs.paths()).try_for_each(|path| check_writable(path))?;
         let state = self.state_file();
         let real = state.canonicalize().ok();
-        if (self.baseline.as_ref())
+        if (shared.baseline.as_ref())
             .is_some_and(|it| real.is_some() && it.canonicalize().ok() == real)
         {
             let why = "this sweep would overwrite its baseline; give --json another file";
             return Err(refused(why).into());
         }
-        let earlier = (self.resume && state.exists()).then(|| reports::read(&state));
+        let earlier = (shared.resume && state.exists()).then(|| read(&state));
         let earlier = earlier
             .transpose()?
             .filter(|report| !report.runs.is_empty());
-        if self.resume && earlier.is_none() {
+        if shared.resume && earlier.is_none() {
             crate::output::say(format!("nothing to resume in {}", state.display()));
         }
         let program = own_name()?;
@@ -204,21 +185,18 @@ impl Args {
             host: Host::Processes {
                 jobs: self.jobs.get(),
             },
-            every_call: self.every_call,
-            timeout: self.timeout,
-            max_exceptions: self.max_exceptions.get(),
+            every_call: shared.every_call,
+            timeout: shared.timeout,
+            max_exceptions: (shared.max_exceptions).map_or(Options::MAX_EXCEPTIONS, usize::from),
             tolerance: Tolerance {
                 rtol: self.rtol,
                 ignore: self.ignore.clone(),
                 ignored_leaks: self.ignored_leaks.clone(),
             },
-            expect: self.expect.clone(),
-            baseline: self
-                .baseline
-                .as_deref()
-                .map(reports::read)
-                .transpose()?
-                .map(Arc::new),
+            expect: shared.expect.clone(),
+            allow: shared.allow.clone(),
+            baseline: (shared.baseline.as_deref().map(read).transpose()?).map(Arc::new),
+            deadline: shared.budget.map(|budget| Instant::now() + budget),
             earlier,
             command: command_line(&self.command),
             directory: std::env::current_dir()?.to_string_lossy().into_owned(),
@@ -229,10 +207,11 @@ impl Args {
     }
 
     fn template(&self) -> Result<RuleSpec> {
-        if let Some(rule) = &self.rule {
-            return Ok(RuleSpec::parse(rule).map_err(refused)?);
+        let shared = self.shared();
+        if let Some(rule) = (self.rule.clone()).or(shared.rule.as_ref().map(Value::to_string)) {
+            return Ok(RuleSpec::parse(&rule).map_err(refused)?);
         }
-        let mut calls = self.calls.clone();
+        let mut calls = shared.calls.clone();
         if calls.is_empty() {
             calls.extend(Group::USUAL.map(|group| group.name().to_owned()));
             if self.fault == "error" && self.code.is_none() {
@@ -254,7 +233,7 @@ impl Args {
         for call in &calls {
             match on(std::slice::from_ref(call)) {
                 Ok(_) => fitting.push(call.clone()),
-                Err(_) if self.calls.is_empty() => {}
+                Err(_) if shared.calls.is_empty() => {}
                 Err(why) if self.code.is_some() => {
                     return Err(refused(format!("this --code does not fit {call}: {why}")).into());
                 }
@@ -280,7 +259,7 @@ impl Args {
 
     /// The report that doubles as the record of an unfinished sweep, if there is one.
     pub fn json_file(&self) -> Option<&PathBuf> {
-        (self.reports.json.as_ref()).filter(|path| !crate::output::is_stream(path))
+        (self.shared().outputs.json.as_ref()).filter(|path| !crate::output::is_stream(path))
     }
 
     pub fn state_file(&self) -> PathBuf {

@@ -138,7 +138,7 @@ impl<'a> Runner<'a> {
         let (outcome, stdout) = self.wait(supervisor, &self.args.command, input, server)?;
         (self.never_ends).fetch_or(trial.rule.is_none() && outcome.cut_short.is_some(), SeqCst);
 
-        let (processes, injected) = processes(&folder, &outcome)?;
+        let (processes, injected) = processes(&folder, &outcome);
         if trial.observe.rule.is_some() && server.is_none() {
             // What a launcher imports is of no use to its children.
             let before = folder
@@ -238,7 +238,7 @@ fn unseen_ending(processes: &[Process], outcome: &Outcome, is_killed: bool) -> O
 }
 
 /// The processes that used CUDA, and how many injections stand.
-fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> {
+fn processes(folder: &Folder, outcome: &Outcome) -> (Vec<Process>, u64) {
     let (hit, mut endings) = (folder.hit(), outcome.endings.clone());
     let (mut processes, mut injected) = (Vec::new(), 0);
     for (number, process) in folder.processes() {
@@ -270,7 +270,7 @@ fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> 
             },
             hit: is_hit,
             root,
-            observed: folder.observed(number)?,
+            observed: folder.observed(number),
             ..Process::default()
         });
     }
@@ -280,5 +280,5 @@ fn processes(folder: &Folder, outcome: &Outcome) -> Result<(Vec<Process>, u64)> 
         ending: Some(ending),
         ..Process::default()
     }));
-    Ok((processes, injected))
+    (processes, injected)
 }

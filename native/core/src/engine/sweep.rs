@@ -42,6 +42,14 @@ impl Engine {
         })
     }
 
+    /// For a fork, whose injections the sweep would never hear of.
+    pub fn remove_sweep_rules(&self) -> Result<(), Error> {
+        self.update(|settings, _| {
+            (settings.rules).retain(|it| it.origin != Origin::Sweep);
+            Ok(())
+        })
+    }
+
     /// How many rules have ever been set, a sweep's too.
     pub fn rules_set(&self) -> u64 {
         lock(&self.state).last_id

@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cufaultinj_core::catalogue::Library;
+use cufaultinj_core::job::SESSION_VARIABLE;
 use cufaultinj_core::job::{CONFIG_VARIABLE, FOLDER_VARIABLE, JOB_FILE, Job, Part, Process};
 use cufaultinj_core::job::{LIMIT_SHOWN_FILE, NUMBERS_FILE, STDERR_PIPE, early_file, process_name};
 use cufaultinj_core::{Engine, Error};
@@ -35,6 +36,9 @@ pub fn start(engine: &'static Engine) -> Result<bool, Error> {
         // The last attempt could not arm.
         return member.configure(engine).map(|()| true);
     }
+    if is_of_session() && !folder.exists() {
+        return Ok(true);
+    }
     let member = Member::join(&folder, engine).map_err(|error| {
         Error::State(format!(
             "cannot join the job in {}: {error}. If the cufaultinj command that started this \
@@ -44,6 +48,11 @@ pub fn start(engine: &'static Engine) -> Result<bool, Error> {
     })?;
     MEMBER.get_or_init(|| member).configure(engine)?;
     Ok(true)
+}
+
+/// Whether the job is that of a test session.
+pub fn is_of_session() -> bool {
+    std::env::var_os(SESSION_VARIABLE).is_some()
 }
 
 /// Gives a child that was forked before CUDA started a record of its own for what is observed.

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use cufaultinj_core::engine::Thread as _;
-use cufaultinj_core::job::{WITNESS_PIPE, WITNESS_THREAD, witness_seen};
+use cufaultinj_guest::witness::{WITNESS_PIPE, WITNESS_THREAD, witness_seen};
 
 use super::Member;
 

@@ -65,6 +65,10 @@ pub fn start_one_run(observe: &Observe) -> Result<(), Error> {
 }
 
 fn start_with(observe: &Observe, also_watched: FnSet) -> Result<(), Error> {
+    // A process that a test has started may make a sweep of its own.
+    if crate::job::is_of_session() {
+        forked();
+    }
     if sites_mut()
         .get_or_insert_with(Sites::in_memory)
         .is_in_file()
@@ -81,6 +85,11 @@ fn start_with(observe: &Observe, also_watched: FnSet) -> Result<(), Error> {
     STARTED.store(true, Relaxed);
     next_run();
     take(|_| false).map(drop)
+}
+
+/// Drops the sites of earlier tests, which would otherwise cost time in each later run.
+pub fn forget_sites() {
+    sites_mut().iter_mut().for_each(Sites::forget);
 }
 
 /// Comes between two runs, once the rule of the first is gone: no last error of ours shows in the

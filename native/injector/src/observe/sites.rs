@@ -92,6 +92,14 @@ impl Sites {
         })
     }
 
+    pub fn forget(&mut self) {
+        if let Store::Memory(list) = &mut self.store {
+            list.clear();
+            self.tallies.clear();
+            self.lost = None;
+        }
+    }
+
     /// Those in memory, each with its stack.
     pub fn known(&self) -> impl Iterator<Item = &Seen> {
         let list = match &self.store {

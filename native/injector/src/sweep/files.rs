@@ -14,7 +14,7 @@ use cufaultinj_core::engine::lock;
 use cufaultinj_guest::without_signals;
 use cufaultinj_sweep::Report;
 use cufaultinj_sweep::file::write_whole;
-use cufaultinj_sweep::render::{self, html};
+use cufaultinj_sweep::render::html;
 use cufaultinj_sweep::report::Run;
 use cufaultinj_sweep::text::printable;
 use cufaultinj_sweep::verdict::Outcome;
@@ -150,7 +150,7 @@ impl Files {
             without_signals(|| write_whole(path, |file| file.write_all(text.as_bytes())))
                 .map_err(|error| error.to_string())
         };
-        let json = render::json(report);
+        let json = report.to_json();
         let written = write(&self.json, &json).and(write(&self.html, &html::render(report)));
         (json, written)
     }

@@ -11,7 +11,7 @@ use cufaultinj_core::job::Part;
 use cufaultinj_core::{Error, Event, record};
 use cufaultinj_sweep::ending::Ending;
 use cufaultinj_sweep::evidence::Process;
-use cufaultinj_sweep::{Sweep, Trial};
+use cufaultinj_sweep::{Evidence, Sweep, Trial};
 use serde_json::Value;
 
 use super::Next;
@@ -20,6 +20,8 @@ use super::output;
 use super::planner::Planner;
 use super::runner::{Ran, Returned, Runner};
 use super::settings::Errand;
+use super::started;
+use super::suite::{self, Suite};
 
 /// The children that are between two sweeps, by their folders.
 static KEPT: Mutex<BTreeMap<PathBuf, Remote>> = Mutex::new(BTreeMap::new());
@@ -30,9 +32,9 @@ fn take_kept(folder: &Path) -> Option<Remote> {
     kept.remove(folder)
 }
 
-/// Tells a child that waits for a sweep to end in good order.
-pub fn dismiss(folder: &Path) -> Result<(), Error> {
-    (lock(&KEPT).get(folder)).map_or(Ok(()), |child| child.link.send(&Order::End))
+/// For a child between two sweeps; see [`Remote::dismiss`].
+pub fn dismiss(folder: &Path) -> Result<bool, Error> {
+    lock(&KEPT).get(folder).map_or(Ok(false), Remote::dismiss)
 }
 
 /// What the parent knows of one child.
@@ -46,6 +48,7 @@ struct Remote {
     is_cold: bool,
     /// Whether its latest run had no fault, and passed.
     is_fit: bool,
+    has_hung: bool,
     /// When it was started, or given the run under way, and how long its output was then.
     since: (Instant, u64),
     /// In the runs that it has finished.
@@ -54,6 +57,12 @@ struct Remote {
 }
 
 impl Remote {
+    /// Tells it to leave its sweep, and then to tear down and end. False if it will not hear that.
+    fn dismiss(&self) -> Result<bool, Error> {
+        self.link.send(&Order::End)?;
+        self.link.send(&Order::End).map(|()| !self.has_hung)
+    }
+
     fn send(&mut self, order: &Order) -> Result<(), Error> {
         let printed = self.folder.join("output").metadata();
         self.since = (Instant::now(), printed.map_or(0, |it| it.len()));
@@ -104,16 +113,24 @@ pub struct Parent {
     is_lost: bool,
     /// The run under way, or the one that waits for a child.
     trial: Option<Trial>,
+    /// Whether the first child of this sweep had served an earlier one.
+    was_used: bool,
+    /// Whether the body starts processes that use CUDA, which only a suite can reach.
+    starts_processes: bool,
 }
 
 impl Parent {
     pub fn new(planner: Planner, start_limit: f64, errand: Option<Errand>) -> Result<Self, Error> {
         let kept = errand.as_ref().and_then(|it| take_kept(&it.folder));
+        let was_used = kept.as_ref().is_some_and(|child| child.is_fit);
+        let is_starter = |it: &mut Suite| Ok(it.starters.contains(&planner.name));
         let mut parent = Parent {
+            starts_processes: planner.files.is_none() && suite::with(is_starter)?,
+            was_used,
             planner,
             start_limit,
             errand,
-            is_lost: !kept.as_ref().is_some_and(|child| child.is_fit),
+            is_lost: !was_used,
             child: kept,
             trial: None,
         };
@@ -137,13 +154,20 @@ impl Parent {
             child.is_fit = is_fit;
             lock(&KEPT).insert(child.folder.clone(), child);
         }
-        self.planner.end(why)
+        match self.planner.files {
+            Some(_) => self.planner.end(why),
+            None => self.planner.end_in_suite(why, self.was_used),
+        }
+    }
+
+    pub fn dismiss(&self) -> Result<bool, Error> {
+        self.child.as_ref().map_or(Ok(false), Remote::dismiss)
     }
 
     /// Whether the child will do for another sweep. What a finding has left would mislead that.
     fn can_go_on(&self) -> bool {
         let is_fit = self.child.as_ref().is_some_and(|child| child.is_fit);
-        let is_whole = |sweep: &Sweep| sweep.has_no_places() || sweep.report().complete;
+        let is_whole = |sweep: &Sweep| sweep.has_no_places() || sweep.can_go_on();
         is_fit && !self.is_lost && self.planner.findings == 0 && is_whole(&self.planner.sweep)
     }
 
@@ -156,6 +180,7 @@ impl Parent {
             is_ready: false,
             is_cold: false,
             is_fit: false,
+            has_hung: false,
             since: (Instant::now(), 0),
             injected: 0,
             exception: None,
@@ -170,6 +195,9 @@ impl Parent {
             return Ok(Next::Wait);
         }
         self.trial = self.planner.next();
+        if let Some(trial) = self.trial.as_ref().filter(|_| self.starts_processes) {
+            suite::with(|it| it.started.expect(trial))?;
+        }
         let ending = self.errand.is_none() || (self.trial.is_none() && self.can_go_on());
         match (&self.trial, self.child.as_mut().filter(|_| !self.is_lost)) {
             (None, None) => Ok(Next::Done { ending: false }),
@@ -184,8 +212,16 @@ impl Parent {
         let (Some(child), Some(trial)) = (&mut self.child, &self.trial) else {
             return Err(link::broken("no child was started"));
         };
-        // A first run may have to make what many tests share.
-        let limit = trial.timeout.filter(|_| child.is_ready && !child.is_cold);
+        let add_started = |run: &mut Evidence| {
+            if self.starts_processes
+                && let Err(error) = suite::with(|it| it.started.add_to(run))
+            {
+                run.lost = Some(error.to_string());
+            }
+        };
+        // A first run may have to make what many tests share. A fault's limit allows for that.
+        let is_timed = child.is_ready && (!child.is_cold || trial.rule.is_some());
+        let limit = trial.timeout.filter(|_| is_timed);
         let is_late = child.since.0.elapsed().as_secs_f64() > limit.unwrap_or(self.start_limit);
         match child.link.receive()? {
             Some(Answer::Ready) => {
@@ -197,6 +233,7 @@ impl Parent {
                 child.injected += ran.injected;
                 self.trial = None;
                 self.planner.record(*ran, |evidence| {
+                    add_started(evidence);
                     child.is_cold = false;
                     child.is_fit =
                         evidence.finished() && evidence.injected == 0 && child.exception.is_none();
@@ -207,6 +244,7 @@ impl Parent {
             None if status.is_none() && !is_late => {}
             None => {
                 let ending = status.map(Ending::from_shell);
+                child.has_hung = ending.is_none();
                 let mut ran = child.unfinished(trial);
                 ran.processes[0].ending = ending;
                 if !child.is_ready {
@@ -222,6 +260,7 @@ impl Parent {
                 self.planner.record(ran, |evidence| {
                     (evidence.ending, evidence.gone) = (ending, ending.is_some());
                     evidence.output = child.output();
+                    add_started(evidence);
                 });
             }
         }
@@ -240,13 +279,31 @@ pub fn await_errand() -> Result<Value, Error> {
 pub struct Child {
     pub runner: Runner,
     parent: &'static ToParent,
+    /// Whether the processes that the body starts have a job, which `disarm` must take back.
+    has_job: bool,
 }
 
 impl Child {
     pub fn new(runner: Runner) -> Result<Child, Error> {
         let parent = link::parent()?;
         parent.send(&Answer::Ready)?;
-        Ok(Child { runner, parent })
+        Ok(Child {
+            runner,
+            parent,
+            has_job: false,
+        })
+    }
+
+    pub fn arm(&mut self) -> Result<(), Error> {
+        self.has_job |= started::arm(&self.parent.folder);
+        self.runner.arm()
+    }
+
+    pub fn disarm(&mut self) -> Result<(), Error> {
+        if std::mem::take(&mut self.has_job) {
+            started::disarm(&self.parent.folder)?;
+        }
+        self.runner.disarm()
     }
 
     pub fn next(&mut self) -> Result<Next, Error> {

@@ -10,6 +10,7 @@ use std::sync::{Mutex, OnceLock, mpsc};
 
 use cufaultinj_core::Error;
 use cufaultinj_core::engine::lock;
+use cufaultinj_guest::tree::Tree;
 use cufaultinj_guest::without_signals;
 use cufaultinj_sweep::Trial;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::runner::Ran;
-use crate::{child, observe, thread};
+use crate::{observe, thread};
 
 const ORDERS: &str = "orders";
 const ANSWERS: &str = "answers";
@@ -125,7 +126,8 @@ pub fn adopt(folder: PathBuf, variable: String) -> Result<(), Error> {
         let lines = BufReader::new(pipe).lines().map_while(Result::ok);
         lines.for_each(|line| drop(sender.send(line)));
         let _ = fs::remove_dir_all(doomed);
-        child::end_all(&variable);
+        let (root, variable) = (Some(std::process::id()), Some(&*variable));
+        Tree { root, variable }.end();
         // SAFETY: a plain system call.
         unsafe { libc::raise(libc::SIGKILL) };
     };

@@ -8,6 +8,7 @@ use cufaultinj_core::engine::lock;
 use serde_json::Value;
 
 use super::exit::NoSuccess;
+use super::files::Files;
 use super::last_words::LastWords;
 use super::planner::Planner;
 use super::runner::{Returned, Runner};
@@ -28,7 +29,9 @@ pub struct Local {
 impl Local {
     pub fn new(planner: Planner, runner: Runner) -> Result<Local, Error> {
         let refuse = |error| Error::State(format!("cannot start a sweep: {error}"));
-        let last_words = LastWords::new(planner.files.json.with_extension("running"));
+        let files = planner.files.as_ref();
+        let files = files.ok_or(Error::Invalid("a suite's sweeps must be isolated".into()))?;
+        let last_words = LastWords::new(files.json.with_extension("running"));
         let watched = Arc::new(());
         let theirs = Arc::clone(&watched);
         crate::thread::spawn("cufaultinj-hang", move || watch(&theirs)).map_err(refuse)?;
@@ -41,11 +44,15 @@ impl Local {
         })
     }
 
+    fn files(&self) -> &Files {
+        self.planner.files.as_ref().expect("`new` has seen to that")
+    }
+
     pub fn next(&mut self) -> Result<Next, Error> {
         let Some(trial) = self.planner.next() else {
             return Ok(Next::Done { ending: false });
         };
-        let files = &self.planner.files;
+        let files = self.files();
         let (words, report) = (files.last_words(), files.json.display());
         (self.last_words).set(&format!("{words}. The report so far is {report}"));
         let next = Next::run(&trial);
@@ -65,11 +72,11 @@ impl Local {
         if self.runner.is_overdue()
             && let Some(ran) = self.runner.finish(Returned::default())?
         {
-            let during = self.planner.files.last_words();
+            let during = self.files().last_words();
             let hung = during.replacen("the process ended", "the body has hung", 1);
             self.planner.record(ran, |evidence| evidence.ending = None);
-            let (_, written) = self.planner.files.write(&self.planner.sweep.report());
-            let page = self.planner.files.html.display();
+            let (_, written) = self.files().write(&self.planner.sweep.report());
+            let page = self.files().html.display();
             let line = format!("{hung}. The report so far is {page}");
             self.last_words.set(&line);
             self.planner.say(line);

@@ -18,7 +18,8 @@ mod planner;
 mod probe;
 mod runner;
 mod settings;
-mod suite;
+mod started;
+pub mod suite;
 mod wait;
 
 use std::path::PathBuf;
@@ -26,7 +27,7 @@ use std::sync::Mutex;
 
 use cufaultinj_core::Error;
 use cufaultinj_core::engine::lock;
-use cufaultinj_sweep::{Fate, Trial};
+use cufaultinj_sweep::Trial;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -35,7 +36,6 @@ use self::local::Local;
 use self::planner::Planner;
 use self::runner::{Returned, Runner};
 use self::settings::Settings;
-use self::suite::Suite;
 
 #[derive(Deserialize)]
 #[serde(tag = "step", rename_all = "camelCase", deny_unknown_fields)]
@@ -48,10 +48,6 @@ pub enum Request {
     CanHangGpu {
         rule: Option<Value>,
     },
-    /// Says whether a sweep of this template needs the frameworks' caches emptied.
-    NeedsEmptyCaches {
-        rule: Option<Value>,
-    },
     /// Starts to watch for the calls of a template. `Probed` stops, and says whether one came.
     Probe {
         rule: Option<Value>,
@@ -59,17 +55,6 @@ pub enum Request {
     Probed,
     /// Whether a rule or a limit is in force, or since `Probe` a rule was set or a sweep begun.
     HasOwnFaults,
-
-    /// With the settings that its tests share.
-    CheckSuite {
-        suite: Suite,
-        settings: Box<Settings>,
-    },
-    EndSuite {
-        suite: Suite,
-        tests: Vec<(String, Fate)>,
-        doubt: Option<String>,
-    },
 
     Begin {
         settings: Box<Settings>,
@@ -110,7 +95,7 @@ pub enum Request {
     Serve,
     /// Before that, in a child that serves many sweeps: gives the `order` of the next one's errand.
     AwaitErrand,
-    /// In its parent, when there are no more.
+    /// In its parent: has the child leave its sweep, tear down and end. False if it has hung.
     Dismiss {
         folder: PathBuf,
     },
@@ -168,7 +153,6 @@ pub fn handle(request: Request) -> Result<Value, Error> {
         (R::CanHangGpu { rule }, _) => {
             json!(settings::template(rule)?.can_hang_gpu() && !crate::engine().drives_cluster())
         }
-        (R::NeedsEmptyCaches { rule }, _) => json!(settings::template(rule)?.needs_empty_caches()),
         (R::Begin { .. } | R::Serve | R::Probe { .. }, Some(_)) => {
             return Err(Error::State(
                 "a sweep cannot start while another is under way: each would take the other's \
@@ -176,21 +160,11 @@ pub fn handle(request: Request) -> Result<Value, Error> {
                     .into(),
             ));
         }
-        (R::Probe { rule }, None) => json!(probe::start(&settings::template(rule)?)?),
-        (R::Probed, None) => json!(probe::stop()?),
+        (R::Probe { rule }, None) => json!(probe::start(&settings::template(rule)?, false)?),
+        (R::Probed, None) => json!(probe::stop(false)?.0),
         (R::HasOwnFaults, _) => json!(probe::has_own_faults()),
-        (R::CheckSuite { suite, settings }, _) => {
-            json!(settings.sweep().and_then(|_| suite.check())?)
-        }
-        (
-            R::EndSuite {
-                suite,
-                tests,
-                doubt,
-            },
-            _,
-        ) => suite.end(tests, doubt),
         (R::AwaitErrand, None) => isolated::await_errand()?,
+        (R::Dismiss { .. }, Some(S::Parent(parent))) => json!(parent.dismiss()?),
         (R::Dismiss { folder }, _) => json!(isolated::dismiss(&folder)?),
         (R::Adopt { folder, variable }, None) => json!(link::adopt(folder, variable)?),
         (R::Serve, None) => {
@@ -215,12 +189,10 @@ pub fn handle(request: Request) -> Result<Value, Error> {
         (R::Attach { folder, hint }, Some(S::Parent(parent))) => {
             json!(parent.attach(folder, hint)?)
         }
-        (R::Arm, Some(S::Local(Local { runner, .. }) | S::Child(Child { runner, .. }))) => {
-            json!(runner.arm()?)
-        }
-        (R::Disarm, Some(S::Local(Local { runner, .. }) | S::Child(Child { runner, .. }))) => {
-            json!(runner.disarm()?)
-        }
+        (R::Arm, Some(S::Local(local))) => json!(local.runner.arm()?),
+        (R::Arm, Some(S::Child(child))) => json!(child.arm()?),
+        (R::Disarm, Some(S::Local(local))) => json!(local.runner.disarm()?),
+        (R::Disarm, Some(S::Child(child))) => json!(child.disarm()?),
         (
             R::HoldsMore { collect },
             Some(S::Local(Local { runner, .. }) | S::Child(Child { runner, .. })),

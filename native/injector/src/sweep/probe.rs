@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cufaultinj_core::Error;
 use cufaultinj_core::catalogue::pools;
-use cufaultinj_core::observe::Observe;
+use cufaultinj_core::observe::{Observe, Seen};
 use cufaultinj_sweep::Template;
 
 use super::runner;
@@ -13,23 +13,27 @@ use crate::{engine, observe};
 /// How many rules had been set when the latest probe started, unless a sweep has begun since.
 static RULES_BEFORE: AtomicU64 = AtomicU64::new(0);
 
-pub fn start(template: &Template) -> Result<(), Error> {
+pub fn start(template: &Template, by_stack: bool) -> Result<(), Error> {
     RULES_BEFORE.store(engine().rules_set(), Relaxed);
+    observe::forget_sites();
     runner::start(&Observe {
+        by_stack,
         rule: Some(template.rule().clone()),
         ..Observe::default()
     })
 }
 
 /// Whether one of the template's calls has come, or may have come unseen, as from a pool that is out
-/// of reach. False if a sweep has come in between.
-pub fn stop() -> Result<bool, Error> {
-    let processes = runner::observed(|_, _| false).unwrap_or_default();
+/// of reach. False if a sweep has come in between. Also gives the sites.
+pub fn stop(with_stacks: bool) -> Result<(bool, Vec<Seen>), Error> {
+    let processes = runner::observed(|_, _| with_stacks).unwrap_or_default();
     let mut sites = processes.iter().flat_map(|it| &it.observed.sites);
     let (plan, unseen) = (engine().plan(), observe::pools_out_of_reach());
     let is_blind = pools::with_bits(unseen).any(|pool| plan.slot(pool).observed)
         || processes.iter().any(|it| it.observed.lost.is_some());
-    runner::stop().map(|()| is_blind || sites.any(|seen| seen.calls > 0))
+    let has_calls = is_blind || sites.any(|seen| seen.calls > 0);
+    let sites = processes.into_iter().flat_map(|it| it.observed.sites);
+    runner::stop().map(|()| (has_calls, sites.collect()))
 }
 
 pub fn note_sweep() {

@@ -179,6 +179,7 @@ impl Runner {
                 rule.name.as_deref().unwrap_or_default()
             )));
         }
+        observe::forget_sites();
         Ok(Runner {
             observing: None,
             held: FxHashMap::default(),

@@ -1,110 +1,228 @@
-//! What the sweeps of a suite's tests share: one baseline, and one pair of reports.
+//! The requests of a test runner's adapter, which drive a [`Session`].
 
-use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
 
 use cufaultinj_core::engine::lock;
-use cufaultinj_core::{Error, text_file};
+use cufaultinj_core::observe::{Observe, Seen};
+use cufaultinj_core::{Error, rank};
 use cufaultinj_guest::without_signals;
-use cufaultinj_sweep::file::{draft_beside, is_stream, target_of, write_whole};
-use cufaultinj_sweep::render::{self, html, terminal};
-use cufaultinj_sweep::text::printable;
-use cufaultinj_sweep::{Fate, Report};
+use cufaultinj_sweep::Evidence;
+use cufaultinj_sweep::session::{Description, Session, Setup};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-/// Read once, however many tests there are.
-static BASELINE: Mutex<Option<(PathBuf, Arc<Report>)>> = Mutex::new(None);
-
-pub fn read_baseline(path: &Path) -> Result<Report, Error> {
-    let file = text_file::open(path).map_err(|error| error.to_string());
-    file.and_then(Report::read)
-        .map_err(|why| Error::Invalid(format!("the baseline {}: {why}", path.display())))
-}
-
-fn read(path: &Path) -> Result<(PathBuf, Arc<Report>), Error> {
-    let report = read_baseline(path)?;
-    if report.tests.is_empty() && !report.runs.is_empty() {
-        return Err(Error::Invalid(format!(
-            "the baseline {} names no tests; give the JSON report of a whole test session",
-            path.display()
-        )));
-    }
-    Ok((path.to_owned(), Arc::new(report)))
-}
-
-/// The suite's baseline. It excuses a cause whichever test leads to it.
-pub fn baseline(file: &Path) -> Result<Arc<Report>, Error> {
-    let mut known = lock(&BASELINE);
-    let whole = known.take().filter(|(known, _)| known == file);
-    let (_, whole) = known.insert(whole.map_or_else(|| read(file), Ok)?);
-    Ok(Arc::clone(whole))
-}
+use super::started::Started;
+use super::{probe, settings};
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[serde(deny_unknown_fields)]
-pub struct Suite {
-    command: String,
-    /// The folder that the names of the tests start from.
-    directory: String,
-    baseline: Option<PathBuf>,
-    json: Option<PathBuf>,
-    html: Option<PathBuf>,
+pub enum Request {
+    /// In the process that owns the report, before the first test. It may come at the end instead,
+    /// and changes nothing if it comes again. `program` changes with the code.
+    Open {
+        session: Description,
+        program: String,
+    },
+    /// In any process. The reason goes into the report.
+    Stop {
+        session: Description,
+        why: String,
+    },
+    /// Gives the `outcome` and a `text`.
+    Close {
+        session: Description,
+        why: Option<String>,
+    },
+
+    /// In each process that runs tests. `children` is the folder of the children that make its
+    /// runs. Gives the environment variables for the processes that tests start.
+    Join {
+        session: Description,
+        children: PathBuf,
+        test_files: HashSet<String>,
+        stops_early: bool,
+    },
+    /// Around the body of a test's ordinary run. The rule has the keys that the test itself gives.
+    /// Says whether the frameworks' caches must be emptied before `Watch`.
+    NeedsEmptyCaches {
+        rule: Option<Value>,
+    },
+    Watch {
+        rule: Option<Value>,
+    },
+    Watched {},
+    /// After that run. Gives true if the test's result must wait for its sweep.
+    List {
+        name: String,
+        seconds: f64,
+        is_asked_for: bool,
+    },
+    LeaveAlone {
+        name: String,
+        why: String,
+    },
+    /// Gives the text of the test's failure.
+    Refuse {
+        name: String,
+        why: String,
+    },
+    /// After the last ordinary run, until it gives null.
+    NextTurn {},
+    /// The sweep of this turn could not be made.
+    Fail {
+        test: usize,
+        why: String,
+    },
 }
 
-fn is_page(file: File) -> bool {
-    let mut start = Vec::new();
-    let _ = file.take(1000).read_to_end(&mut start);
-    String::from_utf8_lossy(&start).contains("<title>cufaultinj sweep")
+/// What the ordinary run of a test has done.
+#[derive(Default)]
+struct Watched {
+    sites: Vec<Seen>,
+    /// It has made one of the calls, or may have made one unseen.
+    has_calls: bool,
+    has_own_faults: bool,
+    starts_processes: bool,
+}
+
+pub struct Suite {
+    pub session: Session,
+    pub started: Started,
+    /// The names of the tests that start processes which use CUDA.
+    pub starters: HashSet<String>,
+    latest: Watched,
+}
+
+static SUITE: Mutex<Option<Suite>> = Mutex::new(None);
+
+pub fn with<T>(work: impl FnOnce(&mut Suite) -> Result<T, Error>) -> Result<T, Error> {
+    let mut suite = lock(&SUITE);
+    let suite = suite.as_mut();
+    let suite = suite.ok_or_else(|| Error::State("this process is in no session".into()))?;
+    writing(|| work(suite))
+}
+
+/// A session's files may meet a limit on their size, which must not end the process.
+fn writing<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    let too_large = || std::io::Error::from_raw_os_error(libc::EFBIG);
+    let mut result = None;
+    let _ = without_signals::<()>(|| Err((result = Some(work()), too_large()).1));
+    result.expect("the work has been done")
+}
+
+fn setup(description: Description) -> Result<Setup, Error> {
+    if let Some(variable) = rank::launcher_of_several() {
+        return Err(Error::Invalid(format!(
+            "this session is one of several ranks, whose sweeps would wait for each other in vain. \
+             Sweep the launcher instead, one test at a time: cufaultinj sweep --check true -- \
+             LAUNCHER ... If the ranks do not work together, unset {variable}"
+        )));
+    }
+    Setup::new(description).map_err(Error::Invalid)
+}
+
+fn open(setup: &Setup, program: &str) -> Result<(), Error> {
+    if setup.is_open() {
+        return Ok(());
+    }
+    // Without a driver, each test would fail with the same words.
+    probe::start(&settings::template_in(&setup.options, None)?, false)?;
+    probe::stop(false)?;
+    setup.open(program).map_err(Error::Invalid)
+}
+
+pub fn handle(request: Request) -> Result<Value, Error> {
+    use Request as R;
+    let done = |result: Result<(), String>| result.map(|()| Value::Null).map_err(Error::State);
+    match request {
+        R::Open { session, program } => writing(|| Ok(json!(open(&setup(session)?, &program)?))),
+        R::Stop { session, why } => writing(|| Ok(json!(setup(session)?.stop(&why)))),
+        R::Close { session, why } => writing(|| {
+            let (outcome, text) = setup(session)?.close(why).map_err(Error::State)?;
+            Ok(json!({"outcome": outcome, "text": text}))
+        }),
+        R::Join {
+            session,
+            children,
+            test_files,
+            stops_early,
+        } => {
+            let session = Session::new(setup(session)?, test_files, stops_early);
+            let suite = Suite {
+                session: session.map_err(Error::Invalid)?,
+                started: Started::create(&children)?,
+                starters: HashSet::new(),
+                latest: Watched::default(),
+            };
+            Ok(json!(lock(&SUITE).insert(suite).started.environment()))
+        }
+        R::NeedsEmptyCaches { rule } => with(|it| {
+            let template = settings::template_in(&it.session.setup.options, rule)?;
+            Ok(json!(template.needs_empty_caches()))
+        }),
+        R::Watch { rule } => with(|it| Ok(json!(it.watch(rule)?))),
+        R::Watched {} => with(|it| Ok(json!(it.end_watch()?))),
+        R::List {
+            name,
+            seconds,
+            is_asked_for,
+        } => with(|it| Ok(json!(it.list(name, seconds, is_asked_for)?))),
+        R::LeaveAlone { name, why } => with(|it| done(it.session.leave_alone(&name, &why))),
+        R::Refuse { name, why } => {
+            with(|it| Ok(json!(it.session.refuse(&name, &why).map_err(Error::State)?)))
+        }
+        R::NextTurn {} => with(|it| Ok(json!(it.session.next_turn().map_err(Error::State)?))),
+        R::Fail { test, why } => with(|it| done(it.session.fail(test, &why))),
+    }
 }
 
 impl Suite {
-    /// Before the first test: refuses what would fail at the end, or lose one of the user's files.
-    pub fn check(&self) -> Result<(), Error> {
-        *lock(&BASELINE) = self.baseline.as_deref().map(read).transpose()?;
-        let mut taken = Vec::from_iter(self.baseline.as_deref().map(target_of));
-        let paths = self.json.iter().chain(&self.html);
-        for path in paths.filter(|path| !is_stream(path)) {
-            let refuse = |why: &dyn std::fmt::Display| {
-                Error::Invalid(format!("cannot write {}: {why}", path.display()))
-            };
-            let target = target_of(path);
-            if taken.contains(&target) {
-                return Err(refuse(&"it is the baseline, or the other report"));
-            }
-            let is_ours = read_baseline(path).is_ok() || File::open(path).is_ok_and(is_page);
-            if !is_ours && path.metadata().is_ok_and(|it| it.len() > 0) {
-                return Err(refuse(&"it exists, and is no sweep's report"));
-            }
-            let folder = target.ancestors().skip(1).find(|it| it.exists());
-            draft_beside(&folder.unwrap_or(path).join("report")).map_err(|error| refuse(&error))?;
-            taken.push(target);
-        }
-        // If the suite is killed, an earlier one's reports must not pass for its own.
-        for path in &taken[usize::from(self.baseline.is_some())..] {
-            let _ = File::options().write(true).truncate(true).open(path);
-        }
+    fn watch(&mut self, rule: Option<Value>) -> Result<(), Error> {
+        self.latest = Watched::default();
+        let template = settings::template_in(&self.session.setup.options, rule)?;
+        self.started.watch(Observe {
+            rule: Some(template.rule().clone()),
+            by_stack: true,
+            ..Observe::default()
+        })?;
+        probe::start(&template, true)
+    }
+
+    fn end_watch(&mut self) -> Result<(), Error> {
+        let (has_calls, mut sites) = probe::stop(true)?;
+        let mut others = Evidence::default();
+        let has_own_faults = self.started.add_to(&mut others)? || probe::has_own_faults();
+        let starts_processes = !others.processes.is_empty();
+        let is_blind = others.loss().is_some()
+            || (others.processes.iter()).any(|it| !it.observed.out_of_reach.is_empty());
+        sites.extend((others.processes.into_iter()).flat_map(|it| it.observed.sites));
+        sites.retain(|seen| seen.calls > 0);
+        self.latest = Watched {
+            has_calls: has_calls || is_blind || !sites.is_empty(),
+            sites,
+            has_own_faults,
+            starts_processes,
+        };
         Ok(())
     }
 
-    /// Writes the reports, and gives the outcome and a summary.
-    pub fn end(&self, tests: Vec<(String, Fate)>, doubt: Option<String>) -> Value {
-        let mut report = Report::of_suite(&self.command, &self.directory, tests, doubt);
-        let mut written = Vec::new();
-        let renderers: [fn(&Report) -> String; 2] = [html::render, render::json];
-        for (path, render) in [&self.html, &self.json].into_iter().zip(renderers) {
-            let Some(path) = path else { continue };
-            let text = render(&report);
-            let _ = path.parent().map(fs::create_dir_all);
-            match without_signals(|| write_whole(path, |file| file.write_all(text.as_bytes()))) {
-                Ok(()) => written.push(format!("Report: {}", path.display())),
-                Err(error) => report.doubts.push(error.to_string()),
-            }
-            report.conclude();
+    fn list(&mut self, name: String, seconds: f64, is_asked_for: bool) -> Result<bool, Error> {
+        let run = std::mem::take(&mut self.latest);
+        let excuse = match () {
+            _ if is_asked_for => None,
+            _ if run.has_own_faults => Some("sets faults of its own"),
+            _ if !run.has_calls => Some("makes none of the calls"),
+            _ => None,
+        };
+        match excuse {
+            Some(why) => self.session.leave_alone(&name, why),
+            None => self.session.list(&name, seconds, is_asked_for, &run.sites),
         }
-        let text = terminal::brief(&report) + &written.join("\n");
-        json!({"outcome": report.outcome, "text": printable(&text)})
+        .map_err(Error::State)?;
+        self.starters.extend(run.starts_processes.then_some(name));
+        Ok(excuse.is_none())
     }
 }

@@ -15,12 +15,13 @@ fn is_skipped(run: &Run) -> bool {
 /// Names without lines or addresses, so that a test's history outlasts a rebuild. Places of one name
 /// are numbered in the order of their source, which threads do not change.
 fn names(runs: &[Run]) -> impl Iterator<Item = String> {
-    let identify = |Run { target, .. }: &Run| {
+    let identify = |Run { target, test, .. }: &Run| {
         let own = target.stack.own().filter(|it| it.function.is_some());
         let function = own.map_or("code without names".into(), |frame| frame.short_name());
+        let test = String::from_iter(test.iter().map(|it| format!("{it}: ")));
         let order = Vec::from_iter(target.stack.iter().map(|it| (it.line, it.offset)));
         (
-            format!("{} in {function}", target.call),
+            format!("{test}{} in {function}", target.call),
             (order, target.place.clone()),
         )
     };

@@ -9,12 +9,17 @@ use cufaultinj_stack::Frame;
 
 use crate::compare::Difference;
 use crate::known;
-use crate::report::{Report, Run};
+use crate::only::Only;
+use crate::report::{Report, Run, Target};
 use crate::stack::Stack;
 use crate::verdict::Verdict;
 
-pub fn json(report: &Report) -> String {
-    serde_json::to_string_pretty(report).expect("a report has only text keys") + "\n"
+/// A short row has no command of its own.
+fn reproduce(target: &Target) -> String {
+    match target.reproduce.is_empty() {
+        true => format!("sweep this test with only={}", Only::of_target(target)),
+        false => target.reproduce.clone(),
+    }
 }
 
 fn tags(run: &Run) -> impl Iterator<Item = &'static str> {

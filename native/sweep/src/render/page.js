@@ -13,7 +13,7 @@ function filter() {
   const wanted = search.value.trim().toLowerCase();
   for (const { element, mark, text } of runs) {
     element.hidden = !(verdicts.has(element.dataset.verdict) && text.includes(wanted));
-    mark.classList.toggle("filtered", element.hidden);
+    mark?.classList.toggle("filtered", element.hidden);
   }
   document.getElementById("nothing").hidden = runs.some((run) => !run.element.hidden);
 }

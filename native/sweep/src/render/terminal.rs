@@ -2,7 +2,7 @@
 
 use console::{Style, style};
 
-use super::{difference_lines, endings, facts, shown_frames, tags};
+use super::{difference_lines, endings, facts, reproduce, shown_frames, tags};
 use crate::report::{Report, Run};
 use crate::stack::{Stack, is_native};
 use crate::text::{counted, last_lines};
@@ -86,7 +86,7 @@ pub(super) fn details(run: &Run, frames: usize, output_lines: usize) -> String {
         let output = last_lines(&run.output, output_lines).lines();
         lines.extend(output.map(|line| format!("    | {line}")));
     }
-    lines.push(format!("  reproduce:\n    {}", target.reproduce));
+    lines.push(format!("  reproduce:\n    {}", reproduce(target)));
     lines.join("\n")
 }
 
@@ -168,6 +168,9 @@ pub fn brief(report: &Report) -> String {
         lines.push(format!("  reproduce:\n    {}\n", first.target.reproduce));
     }
     let doubts = report.doubts.iter().filter_map(|it| it.lines().next());
+    let more = report.doubts.len().saturating_sub(2 * LISTED);
+    let more = (more > 0).then(|| format!("{more} more, which the report lists"));
+    let doubts = doubts.take(2 * LISTED).chain(more.as_deref());
     totals(&mut lines, report, doubts);
     lines.join("\n")
 }
@@ -182,6 +185,7 @@ fn totals<'a>(lines: &mut Vec<String>, report: &Report, doubts: impl Iterator<It
     }
     lines.extend((!report.runs.is_empty()).then(|| report.how_compared()));
     lines.extend(report.notes.iter().cloned());
+    lines.extend(report.extent());
     lines.extend(doubts.map(|doubt| format!("{}: {doubt}", style("In doubt").yellow())));
     lines.push(format!(
         "{}: {} ({} from {}, {:.1} s)\n",

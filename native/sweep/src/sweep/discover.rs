@@ -36,6 +36,7 @@ impl Sweep {
         }
         let earlier = std::mem::take(&mut self.first_runs);
         self.judge = Judge::new(&run, &self.options.tolerance, self.in_test());
+        self.judge.allow.clone_from(&self.options.allow);
         for other in &earlier {
             self.judge.learn_ending(other);
             self.judge.learn_noise(other)?;
@@ -65,11 +66,28 @@ impl Sweep {
             self.plan.places.retain(|place| place.id == only.place);
         }
         self.note_served(&run);
-        self.error = self.why_not_to_sweep(&run);
+        if let Some((name, growth)) = run.grown().next() {
+            self.error = Some(format!(
+                "the gauge {name:?} grows by {growth} in a run without any fault"
+            ));
+        } else if self.needs_first_use() {
+            self.queue.first(Task::FirstUse);
+        } else {
+            self.finish_planning();
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish_planning(&mut self) {
+        self.has_plan = true;
+        let earlier = self.selection.as_mut().and_then(|it| it.earlier.take());
+        if let Some(earlier) = earlier {
+            self.take_over(*earlier);
+        }
+        self.error = self.why_not_to_sweep();
         if self.error.is_none() {
             self.plan_rows();
         }
-        Ok(())
     }
 
     fn calls_to_fail(&self, place: usize) -> impl Iterator<Item = u64> + use<> {
@@ -77,14 +95,10 @@ impl Sweep {
         calls.take(if self.only.is_some() { 1 } else { usize::MAX })
     }
 
-    fn why_not_to_sweep(&self, warm: &Evidence) -> Option<String> {
+    fn why_not_to_sweep(&self) -> Option<String> {
         let places = 0..self.plan.places.len();
         let runs: usize = places.map(|it| self.calls_to_fail(it).count()).sum();
-        if let Some((name, growth)) = warm.grown().next() {
-            Some(format!(
-                "the gauge {name:?} grows by {growth} in a run without any fault"
-            ))
-        } else if runs > MAX_RUNS {
+        if runs > MAX_RUNS {
             Some(format!(
                 "{runs} runs are more than the limit of {MAX_RUNS}; name fewer calls"
             ))
@@ -93,7 +107,7 @@ impl Sweep {
                 "nothing was injected: the run {only} has no place here. A place holds only for \
                  the code in which a sweep found it"
             ))
-        } else if runs == 0 {
+        } else if runs == 0 && self.carried.is_empty() {
             let calls = self.options.template.rule().call.iter();
             let cold = match self.plan.cold.len() {
                 0 => String::new(),
@@ -116,7 +130,7 @@ impl Sweep {
         let stays = |(name, mark): &(&String, &u64)| cold.inputs.get(*name) == Some(mark);
         let inputs: Vec<_> = warm.inputs.iter().filter(stays).collect();
         let it = &self.options;
-        let tolerance = format!("{:?}", (&it.tolerance, &it.expect));
+        let tolerance = format!("{:?}", (&it.tolerance, &it.expect, &it.allow));
         let options = (it.template.rule(), it.every_call, tolerance, &it.settings);
         let all = serde_json::json!([it.command, options, inputs]).to_string();
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(all.as_bytes()))
@@ -172,7 +186,10 @@ impl Sweep {
                 return;
             }
         }
-        let aims = Vec::from_iter(self.rows.keys().copied());
+        let wanted = self.selection.as_ref().and_then(|it| it.places.as_ref());
+        let is_wanted =
+            |aim: &Aim| wanted.is_none_or(|it| it.contains(&self.plan.places[aim.place].number));
+        let aims = Vec::from_iter(self.rows.keys().copied().filter(is_wanted));
         let waiting = aims
             .iter()
             .filter(|aim| self.rows[aim].again() != Again::No);
@@ -199,6 +216,11 @@ impl Sweep {
             "resuming after {}",
             counted(earlier.runs.len(), "run")
         ));
+        self.take_over(earlier);
+        Ok(())
+    }
+
+    fn take_over(&mut self, earlier: Report) {
         self.earlier_seconds = earlier.seconds;
         let places = self.plan.places.iter().enumerate();
         let places: HashMap<_, _> = places
@@ -216,6 +238,8 @@ impl Sweep {
                     split,
                 })
                 .resume(run);
+            } else if self.selection.is_some() {
+                self.carried.push(run);
             }
         }
         self.done = self
@@ -223,7 +247,6 @@ impl Sweep {
             .values()
             .filter(|row| row.verdict().is_some())
             .count();
-        Ok(())
     }
 
     /// A real shortage would end runs before their fault, or in its stead. So that many clean runs

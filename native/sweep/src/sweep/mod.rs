@@ -1,13 +1,14 @@
 //! A sweep from its first clean run to its report.
 
 mod discover;
+mod first_use;
 mod noise;
 mod pools;
 mod queue;
 mod record;
 mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
@@ -50,7 +51,11 @@ pub struct Options {
     pub tolerance: Tolerance,
     /// The verdicts that pass after a single fault, if not all that are no findings.
     pub expect: Option<Vec<Verdict>>,
+    /// The names of the exceptions' classes that may come. Without any, all may.
+    pub allow: Vec<String>,
     pub baseline: Option<Arc<Report>>,
+    /// No new fault is tried after this time.
+    pub deadline: Option<Instant>,
     /// An interrupted sweep to go on with.
     pub earlier: Option<Report>,
     /// What is swept, and where, for the report.
@@ -68,6 +73,17 @@ pub struct Options {
 
 impl Options {
     pub const MAX_EXCEPTIONS: usize = 5;
+}
+
+/// The part of a test's sweep that its session asks for.
+pub(crate) struct Selection {
+    pub test: String,
+    /// The places to try now, if not all.
+    pub places: Option<HashSet<u64>>,
+    /// The places to try in a new process if warm runs do not reach them.
+    pub first_use: HashSet<u64>,
+    /// What earlier parts have found.
+    pub earlier: Option<Box<Report>>,
 }
 
 pub enum Step {
@@ -117,6 +133,13 @@ pub struct Sweep {
     /// What the template says, which is slow to work out.
     empty_caches: bool,
     only: Option<Only>,
+    selection: Option<Selection>,
+    /// The rows of earlier parts whose places this part has not met.
+    carried: Vec<Run>,
+    /// It tries no new fault, and only repeats those that it has begun with.
+    is_paused: bool,
+    has_plan: bool,
+    first_use_seconds: f64,
     started: Instant,
     symbols: Symbols,
     queue: Queue,
@@ -167,6 +190,11 @@ impl Sweep {
         Sweep {
             empty_caches: options.template.needs_empty_caches(),
             only: None,
+            selection: None,
+            carried: Vec::new(),
+            is_paused: false,
+            has_plan: false,
+            first_use_seconds: 0.0,
             started: Instant::now(),
             symbols: Symbols::new(&[]),
             queue,
@@ -200,6 +228,44 @@ impl Sweep {
         }
     }
 
+    /// `symbols` has the names that the session's earlier sweeps have looked up.
+    pub(crate) fn of_test(options: Options, part: Selection, symbols: Option<Symbols>) -> Sweep {
+        let sweep = Sweep::new(options);
+        Sweep {
+            selection: Some(part),
+            symbols: symbols.unwrap_or(sweep.symbols),
+            ..sweep
+        }
+    }
+
+    pub(crate) fn into_symbols(self) -> Symbols {
+        self.symbols
+    }
+
+    /// How many runs have met a real GPU exception.
+    pub(crate) fn exceptions(&self) -> usize {
+        self.exceptions
+    }
+
+    pub(crate) fn has_plan(&self) -> bool {
+        self.has_plan
+    }
+
+    /// Whether nothing has gone wrong that a later part of this sweep would not know of.
+    pub fn can_go_on(&self) -> bool {
+        self.error.is_none() && self.stopped.is_none() && self.doubts.is_empty()
+    }
+
+    /// Tries no new fault. Unlike a [stop](Self::stop), that is no reason for doubt.
+    pub fn pause(&mut self) {
+        self.is_paused = true;
+    }
+
+    /// The same at once: the run that is under way will never be recorded.
+    pub fn abandon(&mut self) {
+        (self.is_paused, self.queue) = (true, Queue::default());
+    }
+
     /// Has the sweep make no run with a fault but this one.
     pub fn only(&mut self, run: Only) {
         self.note(format!("Only the run {run} was asked for."));
@@ -208,7 +274,10 @@ impl Sweep {
 
     /// Whether the first runs have passed, and shown beyond doubt that there is no place to fail.
     pub fn has_no_places(&self) -> bool {
-        !self.fingerprint.is_empty() && self.plan.places.is_empty() && self.doubts.is_empty()
+        self.has_plan
+            && self.plan.places.is_empty()
+            && self.carried.is_empty()
+            && self.doubts.is_empty()
     }
 
     fn in_test(&self) -> bool {
@@ -217,6 +286,14 @@ impl Sweep {
 
     /// The next run to make. Ask again at once, until it says to wait.
     pub fn step(&mut self) -> Step {
+        self.is_paused |= (self.options.deadline).is_some_and(|it| Instant::now() >= it);
+        if self.is_paused {
+            self.queue.retain(|task| match task {
+                Task::Discover | Task::FirstUse | Task::Crowd => false,
+                Task::Fault(aim) => !self.rows[aim].attempts.is_empty(),
+                _ => true,
+            });
+        }
         if self.queue.is_idle() && self.dirty && !self.in_test() {
             // It leaves the program's files right again, and shows more of what varies.
             self.queue.first(Task::Close);
@@ -245,6 +322,11 @@ impl Sweep {
             _ => (None, None),
         };
         self.dirty |= aim.is_some();
+        let is_first_use = aim.is_some_and(|aim| self.plan.places[aim.place].first_use);
+        let is_learning = matches!(task, Task::Discover | Task::FirstUse);
+        // On a crowded machine a busy thread needs longer.
+        let longer =
+            10.0 * delay.unwrap_or(0.0) + 5.0 * self.first_use_seconds * f64::from(is_first_use);
         let title = match (aim, &self.unconfirmed) {
             (Some(aim), _) => self.plan.title(aim),
             (None, Some((aim, _))) => {
@@ -260,21 +342,21 @@ impl Sweep {
             }),
             is_control: delay.is_some(),
             observe: Observe {
-                rule: (task == Task::Discover).then(|| self.options.template.rule().clone()),
+                rule: is_learning.then(|| self.options.template.rule().clone()),
                 by_stack: true,
                 inventory: true,
                 ..Observe::default()
             },
             alone,
-            // On a crowded machine a busy thread needs longer.
-            timeout: self.timeout.map(|it| it + 10.0 * delay.unwrap_or(0.0)),
-            fresh: task == Task::Restart,
+            timeout: self.timeout.map(|it| it + longer),
+            fresh: is_first_use || matches!(task, Task::Restart | Task::FirstUse),
             empty_caches: self.empty_caches,
         }))
     }
 
     /// Takes in what the trial with this id did.
-    pub fn record(&mut self, id: u64, evidence: Evidence) -> Vec<Progress> {
+    pub fn record(&mut self, id: u64, mut evidence: Evidence) -> Vec<Progress> {
+        evidence.thrown.allow(&self.options.allow);
         if let Some((task, crowded)) = self.queue.finish(id).filter(|_| self.error.is_none()) {
             if let Some(lost) = evidence.loss() {
                 self.doubt(lost.clone());
@@ -284,6 +366,7 @@ impl Sweep {
             }
             let recorded = match task {
                 Task::Discover => self.discover(evidence),
+                Task::FirstUse => self.record_first_use(&evidence),
                 Task::Crowd => self.record_crowd(&evidence),
                 Task::Fault(aim) => self.record_fault(aim, &evidence, crowded),
                 Task::Follow | Task::Retry | Task::Restart => self.record_follower(task, &evidence),

@@ -8,6 +8,8 @@ use crate::plan::Aim;
 pub enum Task {
     /// One of the first clean runs.
     Discover,
+    /// A clean run in a new process, which finds the places that only the first use reaches.
+    FirstUse,
     /// A clean run beside others, to see whether that many fit.
     Crowd,
     Fault(Aim),
@@ -55,6 +57,10 @@ impl Queue {
 
     pub fn alone(&mut self, task: Task) {
         self.alone.push_back(task);
+    }
+
+    pub fn retain(&mut self, keeps: impl Fn(&Task) -> bool) {
+        self.shared.retain(keeps);
     }
 
     pub fn clear(&mut self) {

@@ -32,7 +32,8 @@ impl Sweep {
         crowded: bool,
     ) -> io::Result<()> {
         let rule = self.plan.spec(aim);
-        let attempt = (self.judge).attempt(run, Some(&rule), crowded, &mut self.symbols)?;
+        let fault = Some((&rule, self.plan.places[aim.place].first_use));
+        let attempt = (self.judge).attempt(run, fault, crowded, &mut self.symbols)?;
         self.exceptions += usize::from(attempt.exception);
 
         self.add_row(aim).in_tasks |= run.in_tasks;

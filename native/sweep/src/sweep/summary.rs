@@ -1,5 +1,7 @@
 //! The report so far, with its outcome and the reasons to doubt it.
 
+use std::collections::HashSet;
+
 use cufaultinj_core::catalogue::Library;
 
 use super::Sweep;
@@ -8,7 +10,7 @@ use crate::compare::{Doubt, Setting};
 use crate::ending::Ending;
 use crate::plan::Aim;
 use crate::render::words;
-use crate::report::{Report, Run, TOOL, VERSION};
+use crate::report::{Report, Run, Untried};
 use crate::text::{counted, printable};
 use crate::verdict::Verdict;
 
@@ -26,6 +28,7 @@ impl Sweep {
             && !run.target.is_split();
         run.unexpected |=
             judged && (self.options.expect.as_ref()).is_some_and(|it| !it.contains(&run.verdict));
+        run.test = self.selection.as_ref().map(|it| it.test.clone());
         let longer = (4.0 * self.timeout.unwrap_or_default()).ceil();
         run.advice = match (run.verdict, &self.options.rerun) {
             (Verdict::Hung, None) => {
@@ -86,6 +89,7 @@ impl Sweep {
             .rows
             .keys()
             .filter_map(|&aim| self.conclude(aim))
+            .chain(self.carried.iter().cloned())
             .collect();
         words::assign_causes(&mut runs);
         if let Some(baseline) = &self.options.baseline {
@@ -96,28 +100,32 @@ impl Sweep {
             .iter()
             .filter(|(_, row)| row.verdict().is_none())
             .collect();
+        let has_all = self.has_plan && left.is_empty() && !runs.iter().any(|it| it.provisional);
+        let has_all = has_all || !(self.is_paused || self.selection.is_some());
         left.dedup_by_key(|(aim, _)| aim.place);
         let left = left
             .iter()
             .map(|(aim, _)| self.plan.places[aim.place].untried("the sweep was cut short"));
+        let carried = HashSet::<_>::from_iter(self.carried.iter().map(|it| &it.target.place));
+        let is_untried = |it: &&Untried| {
+            !carried.contains(&it.place) && !(self.plan.places.iter()).any(|own| own.id == it.place)
+        };
         let mut report = Report {
-            version: VERSION,
-            tool: TOOL.into(),
             command: printable(&self.options.command),
             directory: printable(&self.options.directory),
             fingerprint: self.fingerprint.clone(),
-            complete: self.queue.is_idle() && self.stopped.is_none() && self.error.is_none(),
+            complete: has_all && !self.is_cut_short() && self.error.is_none(),
             error: self.error.as_deref().map(printable),
             comparison: self.judge.comparison(),
             results: self.judge.expectation.names(),
-            places: self.plan.places.len(),
+            places: self.plan.places.len() + carried.len(),
             calls: self.plan.calls(),
-            planned: self.rows.len(),
+            planned: self.rows.len() + self.carried.len(),
             timeout_seconds: self.timeout.unwrap_or_default(),
             seconds: self.earlier_seconds + self.started.elapsed().as_secs_f64(),
             runs,
-            untried: left.chain(self.plan.cold.iter().cloned()).collect(),
-            ..Report::default()
+            untried: (left.chain(self.plan.cold.iter().filter(is_untried).cloned())).collect(),
+            ..Report::blank()
         };
         let unchecked = self.unchecked(&mut report);
         let doubts = self.doubts(&report, unchecked);
@@ -131,12 +139,18 @@ impl Sweep {
         report
     }
 
+    fn is_cut_short(&self) -> bool {
+        !self.queue.is_idle() || self.stopped.is_some()
+    }
+
     fn doubts(&self, report: &Report, unchecked: Option<String>) -> Vec<String> {
         if let Some(error) = &self.error {
             return self.doubts.iter().chain([error]).cloned().collect();
         }
         let mut doubts = Vec::new();
-        if !report.complete {
+        if self.is_paused && self.selection.is_none() && report.runs.is_empty() {
+            doubts.push(crate::join::NO_TIME.into());
+        } else if self.is_cut_short() {
             let why = self
                 .stopped
                 .as_ref()

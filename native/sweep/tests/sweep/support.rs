@@ -24,7 +24,9 @@ pub fn options(host: Host) -> Options {
         max_exceptions: Options::MAX_EXCEPTIONS,
         tolerance: Default::default(),
         expect: None,
+        allow: Vec::new(),
         baseline: None,
+        deadline: None,
         earlier: None,
         command: String::new(),
         directory: String::new(),
@@ -78,6 +80,7 @@ pub fn good(trial: &Trial, places: u64) -> Evidence {
         ending: Some(Ending::SUCCESS),
         processes: vec![Process {
             hit: true,
+            root: true,
             observed: Observed {
                 sites,
                 ..Observed::default()

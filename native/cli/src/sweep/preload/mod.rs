@@ -33,8 +33,8 @@ pub use advice::{advice, is_most};
 pub const SCRIPTS: [(&str, &str); 2] = [
     ("sitecustomize.py", include_str!("server.py")),
     (
-        "_cufaultinj_threads.py",
-        include_str!("../../../../../python/cufaultinj/_threads.py"),
+        "_cufaultinj_forks.py",
+        include_str!("../../../../../python/cufaultinj/_forks.py"),
     ),
 ];
 const SETTINGS_VARIABLE: &str = "CUFAULTINJ_PRELOAD";
@@ -59,7 +59,7 @@ impl Server {
         let streams = [input, File::create("/dev/null")?.into(), to_said.into()];
         let server = Server::spawn(args, streams, stop)?;
 
-        let limit = (args.timeout)
+        let limit = (args.shared().timeout)
             .and_then(|it| PollTimeout::try_from((1e3 * (it + IMPORT_SECONDS)) as u64).ok());
         let mut socket = [PollFd::new(server.socket.as_fd(), PollFlags::POLLIN)];
         let is_late = poll(&mut socket, limit) == Ok(0);

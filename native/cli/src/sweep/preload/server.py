@@ -7,21 +7,18 @@ arguments, `__main__`, stacks and ending as in a fresh process.
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
 import gc
 import os
 import random
 import site
 import socket
-import stat
 import sys
 from typing import TYPE_CHECKING, Callable
 
 if TYPE_CHECKING:
-    from cufaultinj import _threads
+    from cufaultinj import _forks
 else:
-    import _cufaultinj_threads as _threads
+    import _cufaultinj_forks as _forks
 
 SETTINGS = "CUFAULTINJ_PRELOAD"
 JOB = "CUFAULTINJ_JOB"
@@ -64,24 +61,6 @@ def first_on_path() -> list[str]:
     return [special.get(program, os.path.dirname(os.path.realpath(program)))]
 
 
-def open_on(descriptor: int, path: str, flags: int) -> None:
-    move(os.open(path, flags), [descriptor])
-
-
-def move(source: int, descriptors: list[int]) -> None:
-    for descriptor in descriptors:
-        os.dup2(source, descriptor, os.get_inheritable(descriptor))
-    os.close(source)
-
-
-def descriptors() -> set[int]:
-    return {int(it) for it in os.listdir("/proc/self/fd") if os.path.exists(f"/proc/self/fd/{it}")}
-
-
-def shared_memory() -> set[bytes]:
-    return {line for line in read("/proc/self/maps").splitlines() if b" rw-s " in line}
-
-
 class Imports:
     """Makes the imports, and knows what a run must have of its own afterwards."""
 
@@ -92,12 +71,12 @@ class Imports:
         with open(self.paths[0], "wb") as file:
             file.write(b"\n")
         for number, path in enumerate(self.paths):
-            open_on(number, path, os.O_WRONLY | os.O_APPEND | os.O_CREAT if number else os.O_RDONLY)
-        self.inherited, self.mapped = descriptors() - {0, 1, 2}, shared_memory()
+            flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT if number else os.O_RDONLY
+            _forks.move(os.open(path, flags), [number])
+        self.resources = _forks.Resources()
         self.unseeded = random.getstate()
-        # The descriptors of each standard stream, and the positions in files that are being read.
+        # The descriptors of each standard stream.
         self.streams: list[list[int]] = []
-        self.positions: dict[int, int] = {}
 
     def add(self, module: str) -> None:
         try:
@@ -112,30 +91,14 @@ class Imports:
     def harm(self) -> str | None:
         if os.path.exists(self.cuda_mark):
             return "starts CUDA or sets a rule, which each run must do for itself"
-        threads = _threads.lasting(1000)
-        if threads:
-            return f"leaves threads running ({', '.join(threads)}), which a fork would lose"
-        self.streams, self.positions = [[], [], []], {}
-        for descriptor in descriptors() - self.inherited:
-            if not self.can_give_to_runs(descriptor):
-                name = os.readlink(f"/proc/self/fd/{descriptor}")
-                return f"leaves {name} open, which all runs would share"
+        files = {it: os.fstat(it) for it in _forks.descriptors()}
+        self.streams = [
+            [it for it, file in files.items() if os.path.samestat(file, stream)]
+            for stream in map(os.stat, self.paths)
+        ]
         if any(os.lseek(it, 0, os.SEEK_CUR) for it in self.streams[0]):
             return "reads standard input, which each run must do for itself"
-        if shared_memory() - self.mapped:
-            return "maps shared memory, such as a lock, which all runs would share"
-        return None
-
-    def can_give_to_runs(self, descriptor: int) -> bool:
-        file, flags = os.fstat(descriptor), fcntl.fcntl(descriptor, fcntl.F_GETFL)
-        for stream, path in zip(self.streams, self.paths):
-            if os.path.samestat(file, os.stat(path)):
-                stream.append(descriptor)
-                return True
-        if stat.S_ISREG(file.st_mode) and flags & os.O_ACCMODE == os.O_RDONLY:
-            self.positions[descriptor] = os.lseek(descriptor, 0, os.SEEK_CUR)
-            return True
-        return stat.S_ISCHR(file.st_mode) or bool(flags & os.O_APPEND)
+        return self.resources.harm(1.0)
 
     def seeder(self) -> Callable[[], None]:
         """Gives each run new random numbers, except where an import has chosen the seed."""
@@ -149,9 +112,10 @@ class Imports:
             drawn.randbytes(624 * 4)
 
         def seed() -> None:
-            # A fork has seeded this one anew.
             if is_seeded:
                 random.setstate(state)
+            else:
+                random.seed()
             numpy, torch = sys.modules.get("numpy.random"), sys.modules.get("torch")
             # `numpy.random.seed` drops the sequence that came from the system.
             if numpy and numpy.mtrand._rand._bit_generator._seed_seq is not None:
@@ -168,16 +132,13 @@ class Imports:
         for name in (JOB, "LSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"):
             if name in os.environ:
                 os.environ[name] = os.environ[name].replace(own, folder)
-        for descriptor, position in self.positions.items():
-            open_on(descriptor, f"/proc/self/fd/{descriptor}", os.O_RDONLY)
-            os.lseek(descriptor, position, os.SEEK_SET)
-        move(stdin, self.streams[0])
+        _forks.move(stdin, self.streams[0])
         for number in (1, 2):
             # This waits until the supervisor is ready.
             pipe = os.open(f"{folder}/{STREAMS[number]}", os.O_WRONLY)
             with open(pipe, "wb", closefd=False) as stream:
                 stream.write(read(self.paths[number]))
-            move(pipe, self.streams[number])
+            _forks.move(pipe, self.streams[number])
 
 
 def fork_under_supervisor(folder: str, command: list[str], files: list[int]) -> None:
@@ -216,17 +177,7 @@ def serve(sweep: socket.socket, cuda_mark: str, modules: list[str]) -> None:
     gc.collect()
     gc.freeze()
     sweep.send(b"ready")
-    while True:
-        request, files, _, _ = socket.recv_fds(sweep, 1 << 16, 4)
-        if not request:
-            os._exit(0)
-        if not os.fork():
-            break
-        for file in files:
-            os.close(file)
-        with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
+    request, files = _forks.Server(sweep, imports.resources).serve(one_at_a_time=False)
     sweep.close()
     folder, *command = os.fsdecode(request).split("\0")
     fork_under_supervisor(folder, command, files)

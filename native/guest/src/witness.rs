@@ -7,14 +7,23 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
-use cufaultinj_core::job::{WITNESS_PIPE, WITNESS_THREAD, witness_seen};
 use nix::sys::ptrace::{self, Options};
 use nix::sys::stat::Mode;
 use nix::unistd::{Pid, mkfifo};
 
-use crate::ending::Ending;
+/// Each process writes the id of a thread to this pipe, for a sweep to trace...
+pub const WITNESS_PIPE: &str = "witness";
+/// ...gives the thread this name...
+pub const WITNESS_THREAD: &str = "cufaultinj-idle";
+
+/// ...and waits for this file.
+pub fn witness_seen(folder: &Path, thread: i32) -> PathBuf {
+    folder.join(format!("witnessed-{thread}"))
+}
 
 pub struct Witnessed {
     thread: Pid,
@@ -22,12 +31,12 @@ pub struct Witnessed {
     /// False where tracing is forbidden, under a debugger, and in another process namespace.
     pub is_traced: bool,
     /// None while it runs, and where tracing is forbidden.
-    pub ending: Option<Ending>,
+    pub status: Option<ExitStatus>,
 }
 
 impl Witnessed {
     pub fn is_running(&self) -> bool {
-        self.ending.is_none() && read_proc(self.thread, "comm").trim() == WITNESS_THREAD
+        self.status.is_none() && read_proc(self.thread, "comm").trim() == WITNESS_THREAD
     }
 }
 
@@ -67,7 +76,7 @@ impl Witness {
             thread,
             pid: u32::from_ne_bytes(ids[1]),
             is_traced: false,
-            ending: None,
+            status: None,
         };
         // An id from another process namespace would name a stranger here.
         if process.is_running() {
@@ -112,11 +121,34 @@ impl Witness {
         unsafe { libc::ptrace(libc::PTRACE_CONT, thread.as_raw(), 0_usize, signal as usize) };
     }
 
-    pub fn ended(&mut self, thread: Pid, ending: Ending) {
+    pub fn ended(&mut self, thread: Pid, status: ExitStatus) {
         let process = self.processes.iter_mut().rfind(|it| it.thread == thread);
         process
             .into_iter()
-            .for_each(|process| process.ending = Some(ending));
+            .for_each(|process| process.status = Some(status));
+    }
+
+    /// For a tracer that has children of its own to leave alone: takes in each stop and end of a
+    /// traced thread. True if one is still traced.
+    pub fn collect(&mut self) -> bool {
+        let traced = |it: &&Witnessed| it.is_traced && it.status.is_none();
+        let threads = Vec::from_iter(self.processes.iter().filter(traced).map(|it| it.thread));
+        for &thread in &threads {
+            let (mut status, flags) = (0, libc::WNOHANG | libc::__WALL);
+            // SAFETY: `status` outlives the call.
+            match unsafe { libc::waitpid(thread.as_raw(), &mut status, flags) } {
+                ..=0 => {}
+                _ if libc::WIFSTOPPED(status) => self.resume(thread, status),
+                _ => self.ended(thread, ExitStatus::from_raw(status)),
+            }
+        }
+        !threads.is_empty()
+    }
+
+    pub fn forget_ended(&mut self) {
+        for it in (self.processes).extract_if(.., |it| !it.is_traced || it.status.is_some()) {
+            let _ = fs::remove_file(witness_seen(&self.folder, it.thread.as_raw()));
+        }
     }
 
     /// The name of a process that has used CUDA and is still running.
