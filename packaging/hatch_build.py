@@ -1,4 +1,4 @@
-"""Fills the wheel with the native files, which pip installs under bin, lib, include and share."""
+"""Fills the wheel with the native files: the library, the command, the header and the schema."""
 
 import os
 import platform
@@ -27,7 +27,7 @@ class NativeFiles(BuildHookInterface[WheelBuilderConfig]):
         build_data["tag"] = f"py3-none-{target}"
         build_data["shared_scripts"] = {str(tree / "bin/cufaultinj"): "cufaultinj"}
         # File by file, since Hatch leaves out the contents of a whole folder here.
-        files = [*tree.glob("lib/*"), *tree.glob("include/*"), *tree.glob("share/*/*")]
+        files = [*tree.glob("include/*"), *tree.glob("share/*/*")]
         build_data["shared_data"] = {str(file): str(file.relative_to(tree)) for file in files}
-        # `pip install --target` drops lib, and other installers put it out of the package's sight.
+        # Not under lib: `pip install --target` drops that, and others put it out of sight.
         build_data["force_include"][str(tree / "lib" / LIBRARY)] = f"cufaultinj/{LIBRARY}"

@@ -171,6 +171,8 @@ class _Child:
 
     def _trial(self, item: pytest.Item, run: Run) -> None:
         self._run = run
+        # Nobody reads pytest's text of a run's failure, which takes longer than many a test.
+        vars(item)["repr_failure"] = lambda _: ""
         with around_body(item, run.armed):
             self._run_once(item)
         self._run = None

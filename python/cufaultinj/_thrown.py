@@ -82,6 +82,10 @@ def _text(error: BaseException) -> str:
     shown.stack[:] = [
         frame for frame in shown.stack if not any(it in frame.filename for it in ours)
     ]
+    for frame in shown.stack:
+        # Underlining a part of a line would parse it.
+        with suppress(AttributeError):
+            frame.colno = None
     # NumPy's messages begin on their second line.
     summary = re.sub(r": \n\s*", ": ", next(shown.format_exception_only()), count=1)
     return summary.partition("\n")[0][:300] + "\n" + "".join(shown.format())

@@ -17,18 +17,19 @@ standin=$repo/build/standin/lib
 
 # main_job PREFIX: through the environment, the command line and the C functions.
 main_job() {
-  local prefix=$1 retried="allocated at attempt 3"
+  local prefix=$1 retried="allocated at attempt 3" library
+  library=$("${emulator[@]}" "$prefix/bin/cufaultinj" library)
   local CUDA_FLAGS="-I$repo/tests/standin/include -L$standin -lcudart -l:libcuda.so.1"
   local -x LD_LIBRARY_PATH=$standin
 
   compile "$compiler" allocator.c
   expect 0 "allocated at attempt 1" "${emulator[@]}" "$program"
-  CUDA_INJECTION64_PATH=$prefix/lib/libcufaultinj.so FAULT_INJECTOR_CONFIG_PATH=oom.json \
+  CUDA_INJECTION64_PATH=$library FAULT_INJECTOR_CONFIG_PATH=oom.json \
     expect 0 "$retried" "${emulator[@]}" "$program"
   expect 0 "$retried" "${emulator[@]}" "$prefix/bin/cufaultinj" \
     run --config oom.json --expect-injections 2 -- "${emulator[@]}" "$program"
 
-  CUDA_FLAGS+=" -I$prefix/include -L$prefix/lib -Wl,-rpath,$prefix/lib -lcufaultinj"
+  CUDA_FLAGS+=" -I$prefix/include -L${library%/*} -Wl,-rpath,${library%/*} -lcufaultinj"
   compile "$compiler" set_rule.c
   expect 0 "allocations returned 2 and 0" "${emulator[@]}" "$program"
 
@@ -64,12 +65,14 @@ check_archive() {
 python_job() {
   local -x LD_LIBRARY_PATH=$standin
   expect 0 "sweep: passed" "$1" use_package.py
+  expect 0 "budget TIME" cat "$(dirname "$("$2" library)")/options.txt"
   expect 0 "injected: 1" "$2" run --rule '{"call": "@alloc", "times": 1}' -- "$1" use_package.py count
 }
 
 check_wheel() {
   local wheel pip=(python3 -m pip install --quiet --disable-pip-version-check --no-warn-script-location)
   wheel=$(echo "$repo"/dist/*_"$host".whl)
+  [ "$(python3 -m zipfile -l "$wheel" | grep -c libcufaultinj.so)" = 1 ]
   pip_install wheel "$wheel"
   main_job "$work/wheel"
   python_job wheel/bin/python wheel/bin/cufaultinj
@@ -89,9 +92,6 @@ check_extras() {
     LD_LIBRARY_PATH=$work/driver \
       expect 0 "/lib/libcupti.so.$major" "cu$major/bin/python" "$repo/tests/install/mapped_cupti.py"
     grep -q "$work/cu$major/.*/site-packages/nvidia/" "$work/output"
-    # The same for the copy in lib, which is then the first.
-    LD_LIBRARY_PATH=$work/driver LD_PRELOAD=$work/cu$major/lib/libcufaultinj.so \
-      expect 0 "/lib/libcupti.so.$major" "cu$major/bin/python" "$repo/tests/install/mapped_cupti.py"
   done
 }
 

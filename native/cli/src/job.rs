@@ -55,7 +55,7 @@ impl Folder {
 
     /// Makes `command`, and all that it starts, join the job once they use CUDA.
     pub fn attach(&self, command: &mut Command) -> Result<()> {
-        let mut library = install::find(install::LIBRARY)?;
+        let mut library = install::library()?;
         // LD_PRELOAD has no way to quote its separators.
         if library.to_string_lossy().contains([' ', ':']) {
             let link = self.path().join(install::LIBRARY);

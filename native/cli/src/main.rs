@@ -37,6 +37,9 @@ enum Command {
     Calls(calls::Args),
     Check(check::Args),
     Doctor(doctor::Args),
+    /// Print the path of the library, for LD_PRELOAD, CUDA_INJECTION64_PATH and linking
+    #[command(after_help = "Example:\n  export CUDA_INJECTION64_PATH=$(cufaultinj library)")]
+    Library,
     /// Print the JSON Schema of config files, for editors
     #[command(after_help = "Example:\n  cufaultinj schema > cufaultinj.schema.json")]
     Schema,
@@ -81,6 +84,9 @@ fn dispatch() -> Result<u8> {
         Command::Calls(args) => calls::main(&args),
         Command::Check(args) => check::main(&args),
         Command::Doctor(args) => doctor::main(&args),
+        Command::Library => {
+            output::print(&format!("{}\n", install::library()?.display())).map(|()| 0)
+        }
         Command::Schema => output::print_json(&cufaultinj_core::config::schema()).map(|()| 0),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use cufaultinj_guest::without_signals;
 use tempfile::NamedTempFile;
 
 use crate::render::{html, junit};
@@ -53,7 +54,7 @@ pub fn write_whole(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) 
         draft.as_file().sync_all()?;
         Ok(draft.persist(target).map(drop)?)
     };
-    write().map_err(|error| {
+    without_signals(write).map_err(|error| {
         io::Error::new(
             error.kind(),
             format!("cannot write {}: {error}", path.display()),

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 EXAMPLE = Path("examples/pytest").absolute()
+REACH = Path(__file__).absolute().with_name("reach.py")
 LOGS = Path(os.environ.get("LOGS", "logs")).absolute() / "pytest"
-SECONDS = 65
+SECONDS = 120
 PYTEST = ["-m", "pytest", "-p", "cufaultinj.pytest_plugin", "-p", "no:cacheprovider"]
 SWEEP = [*PYTEST, "--cuda-sweep", "--durations=0", "--cuda-sweep-json={}.json"]
 Report = dict[str, Any]
@@ -27,7 +28,7 @@ def planted_line(verdict: str) -> str:
 
 
 def finds_the_bugs(report: Report) -> Iterator[str]:
-    findings = [run for run in report["runs"] if run["cause"]]
+    findings = [run for run in report["runs"] if run.get("cause")]
     for verdict in ("crashed", "leaked", "wrong"):
         lines = set()
         for run in (run for run in findings if run["verdict"] == verdict):
@@ -50,10 +51,33 @@ def passes_the_mended(report: Report) -> Iterator[str]:
         yield f"the mended runs are only {verdicts}"
 
 
+def has_verdict(expected: str) -> Callable[[Report], Iterator[str]]:
+    def check(report: Report) -> Iterator[str]:
+        if (found := {run["verdict"] for run in report["runs"]}) != {expected}:
+            yield f"the runs are {found}, and not {expected}"
+
+    return check
+
+
+def covers_the_handler(_: Report) -> Iterator[str]:
+    (file,) = json.loads((LOGS / "coverage.cov").read_text())["files"].values()
+    lines = REACH.read_text().splitlines()
+    if not any("# entered" in lines[n - 1] for n in file["executed_lines"]):
+        yield "the handler is not covered"
+
+
+COVERAGE = ["-p", "pytest_cov", "--cov=reach", "--cov-report=json:{}.cov"]
 CASES: dict[str, tuple[list[str], int, list[Callable[[Report], Iterator[str]]]]] = {
     "planted": ([*SWEEP, "--cuda-sweep-html={}.html", "-k", "planted"], 1, [finds_the_bugs]),
     "mended": ([*SWEEP, "-k", "mended"], 0, [passes_the_mended]),
     "xdist": ([*SWEEP, "-p", "xdist.plugin", "-n", "2"], 1, [finds_the_bugs, passes_the_mended]),
+    "first-use": ([*SWEEP, f"{REACH}::test_first_use"], 1, [has_verdict("wrong")]),
+    "spawn": ([*SWEEP, f"{REACH}::test_spawn"], 1, [has_verdict("wrong")]),
+    "coverage": (
+        [*SWEEP, *COVERAGE, f"{REACH}::test_handler"],
+        0,
+        [has_verdict("recovered"), covers_the_handler],
+    ),
     "isolated": ([str(Path(__file__).absolute().with_name("isolated.py"))], 0, []),
 }
 
@@ -66,7 +90,7 @@ def run(name: str) -> list[str]:
         status = subprocess.call(
             [*limit, sys.executable, *(it.format(base) for it in arguments)],
             cwd=EXAMPLE,
-            env=os.environ | {"CUFAULTINJ_REPORTS": str(LOGS)},
+            env=os.environ | {"CUFAULTINJ_REPORTS": str(LOGS), "COVERAGE_FILE": f"{base}.data"},
             stdout=log,
             stderr=log,
         )

@@ -79,7 +79,7 @@ pub fn main(args: &Args) -> Result<u8> {
 fn examine(args: &Args) -> Result<Vec<Check>> {
     let folder = Folder::create(&Job::default())?;
     let mut command = install::myself();
-    command.arg("probe").arg(install::find(install::LIBRARY)?);
+    command.arg("probe").arg(install::library()?);
     command.args(args.exception.then_some("--exception"));
     folder.attach(&mut command)?;
     let output = command.stdin(Stdio::null()).output()?;

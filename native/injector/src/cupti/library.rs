@@ -142,7 +142,8 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     let beside = library.parent().filter(|_| !library.ends_with(JARS_COPY));
     let escaped = |folder: &Path| glob::Pattern::escape(&folder.to_string_lossy());
     let mut packages = Vec::from_iter(PACKAGES.lock().iter().map(|folder| escaped(folder)));
-    packages.extend(beside.map(|it| escaped(it) + "/../lib*/python3*/*-packages"));
+    let package = beside.filter(|it| it.join("__init__.py").exists());
+    packages.extend(package.and_then(Path::parent).map(escaped));
     let wheels = (packages.into_iter()).flat_map(|it| glob::glob(&(it + "/nvidia/*/lib")));
     let named = ["CUDA_HOME", "CUDA_PATH"]
         .into_iter()

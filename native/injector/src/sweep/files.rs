@@ -147,7 +147,7 @@ impl Files {
     /// Writes both reports whole. Gives the JSON, and why a file is missing.
     pub fn write(&self, report: &Report) -> (String, Result<(), String>) {
         let write = |path: &Path, text: &str| {
-            without_signals(|| write_whole(path, |file| file.write_all(text.as_bytes())))
+            write_whole(path, |file| file.write_all(text.as_bytes()))
                 .map_err(|error| error.to_string())
         };
         let json = report.to_json();

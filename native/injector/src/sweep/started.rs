@@ -91,7 +91,7 @@ impl Started {
             return BTreeMap::new();
         }
         BTreeMap::from([
-            (INJECTION_VARIABLE, crate::loader::this_library().1.into()),
+            (INJECTION_VARIABLE, crate::loader::this_library().1),
             (FOLDER_VARIABLE, self.folder.path().into()),
             (SESSION_VARIABLE, "1".into()),
         ])

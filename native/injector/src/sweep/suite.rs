@@ -7,7 +7,6 @@ use std::sync::Mutex;
 use cufaultinj_core::engine::lock;
 use cufaultinj_core::observe::{Observe, Seen};
 use cufaultinj_core::{Error, rank};
-use cufaultinj_guest::without_signals;
 use cufaultinj_sweep::Evidence;
 use cufaultinj_sweep::session::{Description, Session, Setup};
 use serde::Deserialize;
@@ -45,11 +44,12 @@ pub enum Request {
         test_files: HashSet<String>,
         stops_early: bool,
     },
-    /// Around the body of a test's ordinary run. The rule has the keys that the test itself gives.
     /// Says whether the frameworks' caches must be emptied before `Watch`.
     NeedsEmptyCaches {
         rule: Option<Value>,
     },
+    /// These two go around the body of a test's ordinary run. The rule has the keys that the test
+    /// itself gives.
     Watch {
         rule: Option<Value>,
     },
@@ -100,17 +100,8 @@ static SUITE: Mutex<Option<Suite>> = Mutex::new(None);
 
 pub fn with<T>(work: impl FnOnce(&mut Suite) -> Result<T, Error>) -> Result<T, Error> {
     let mut suite = lock(&SUITE);
-    let suite = suite.as_mut();
-    let suite = suite.ok_or_else(|| Error::State("this process is in no session".into()))?;
-    writing(|| work(suite))
-}
-
-/// A session's files may meet a limit on their size, which must not end the process.
-fn writing<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
-    let too_large = || std::io::Error::from_raw_os_error(libc::EFBIG);
-    let mut result = None;
-    let _ = without_signals::<()>(|| Err((result = Some(work()), too_large()).1));
-    result.expect("the work has been done")
+    let absent = || Error::State("this process is in no session".into());
+    work(suite.as_mut().ok_or_else(absent)?)
 }
 
 fn setup(description: Description) -> Result<Setup, Error> {
@@ -138,12 +129,12 @@ pub fn handle(request: Request) -> Result<Value, Error> {
     use Request as R;
     let done = |result: Result<(), String>| result.map(|()| Value::Null).map_err(Error::State);
     match request {
-        R::Open { session, program } => writing(|| Ok(json!(open(&setup(session)?, &program)?))),
-        R::Stop { session, why } => writing(|| Ok(json!(setup(session)?.stop(&why)))),
-        R::Close { session, why } => writing(|| {
+        R::Open { session, program } => Ok(json!(open(&setup(session)?, &program)?)),
+        R::Stop { session, why } => Ok(json!(setup(session)?.stop(&why))),
+        R::Close { session, why } => {
             let (outcome, text) = setup(session)?.close(why).map_err(Error::State)?;
             Ok(json!({"outcome": outcome, "text": text}))
-        }),
+        }
         R::Join {
             session,
             children,

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use cufaultinj_core::text_file;
+use cufaultinj_guest::without_signals;
 
 use crate::file::{Outputs, draft_beside, is_stream, target_of};
 use crate::report::Report;
@@ -49,7 +50,7 @@ fn lines(journal: &Path) -> impl Iterator<Item = Report> + use<> {
 fn append(journal: &Path, report: &Report) -> Result<(), String> {
     let line = report.to_line();
     let file = File::options().create(true).append(true).open(journal);
-    let written = file.and_then(|mut file| file.write_all(line.as_bytes()));
+    let written = file.and_then(|mut file| without_signals(|| file.write_all(line.as_bytes())));
     written.map_err(|error| format!("cannot write {}: {error}", journal.display()))
 }
 
