@@ -65,6 +65,20 @@ def added_to_session(idle: int, allocating: int) -> float:
     return statistics.median(session("--cuda-sweep") - session() for _ in range(3))
 
 
+def whole_session(tests: int) -> list[str]:
+    """What a session costs for each run, when each of so many tests has one."""
+    Path("test_suite.py").write_text(SUITE.format(idle=1, allocating=tests))
+    pytest = [sys.executable, "-m", "pytest", "-p", "cufaultinj.pytest_plugin", "-q"]
+    start = time.perf_counter()
+    session = subprocess.Popen([*pytest, "--cuda-sweep"], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(session.pid, 0)
+    seconds, session.returncode = time.perf_counter() - start, status
+    assert status == 0
+    json, html = (Path(f"cufaultinj-reports/pytest.{it}").stat().st_size for it in ("json", "html"))
+    figures = (tests, 1e3 * seconds / tests, usage.ru_maxrss / 1e3, json / tests, html / 1e6)
+    return list(map(number, figures))
+
+
 def main() -> None:
     each_run(0)
     start = added_to_session(1, 1)
@@ -78,6 +92,14 @@ def main() -> None:
     }
     rows = [[label, number(1e3 * it)] for label, it in seconds.items()]
     table("Sweeps in Python", ["", "Milliseconds"], rows)
+    header = [
+        "Tests",
+        "Milliseconds for each",
+        "MB of memory",
+        "Bytes of JSON for each",
+        "MB of HTML",
+    ]
+    table("Whole sessions", header, map(whole_session, (2_000, 20_000)))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import textwrap
 import time
 from pathlib import Path
 
+COMMAND = Path(__file__).resolve().parents[2] / "target/release/cufaultinj"
 PRELUDE = """
 import os, time, unittest
 import cuda, pytest

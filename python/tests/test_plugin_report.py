@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from sessions import Session, write
+from sessions import COMMAND, Session, write
 
 SUITE = """
     def needs_memory():
@@ -90,3 +90,15 @@ def test_a_report_does_not_overwrite_the_baseline():
         "--cuda-sweep", "--cuda-sweep-baseline=cufaultinj-reports/pytest.json", status=4
     )
     assert again.report == report
+
+
+def test_a_report_of_release_0_2_0_serves_as_a_baseline_and_can_be_merged():
+    stored = Path(__file__).resolve().parents[2] / "tests/fixtures/0.2.0"
+    Path("test_stored.py").write_text((stored / "test_stored.py").read_text())
+    session = Session("--cuda-sweep", f"--cuda-sweep-baseline={stored}/session.json", status=0)
+    assert "0 new findings and 3 known" in session.output
+    assert subprocess.call([COMMAND, "merge", "--json=all.json", stored / "session.json"]) == 1
+    then, now = (json.loads(Path(it).read_text()) for it in (stored / "session.json", "all.json"))
+    assert [it["verdict"] for it in now["runs"]] == [it["verdict"] for it in then["runs"]]
+    for old, new in zip(then["runs"], now["runs"], strict=True):
+        assert not old["cause"] or old.keys() <= new.keys()

@@ -9,10 +9,9 @@ import xml.etree.ElementTree
 from pathlib import Path
 
 import pytest
-from sessions import Session, command, environment, notes, wait_until, write
+from sessions import COMMAND, Session, command, environment, notes, wait_until, write
 
 XDIST = ["-p", "xdist.plugin", "-n", "2"]
-COMMAND = Path(__file__).resolve().parents[2] / "target/release/cufaultinj"
 REPORT = Path("cufaultinj-reports/pytest.json")
 SLOW = """
     @pytest.fixture(scope="session", autouse=True)

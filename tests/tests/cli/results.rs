@@ -145,6 +145,27 @@ fn expect_narrows_what_passes_and_the_summary_shows_how_runs_ended() {
 }
 
 #[test]
+fn allow_names_the_exceptions_that_a_program_may_print() {
+    let script = "steps reports || { echo 'my.pool.FullException: no room' >&2; exit 1; }";
+    sweep(&["--allow", "Other,FullException"], script).expect_success();
+    let strict = sweep(&["--allow", "Exception"], script).expect_status(1);
+    assert!(strict.stdout.contains("reported (not allowed)"));
+}
+
+#[test]
+fn a_budget_ends_a_sweep_that_can_still_pass_and_only_picks_one_run() {
+    let script = "steps reports retries || { sleep 4; exit 1; }";
+    let cut = sweep(&["--budget", "3s"], script).expect_success();
+    assert!(cut.stdout.contains("Tried 1 of "), "{cut:#?}");
+    let place = &report(&cut)["runs"][0]["place"];
+    let only = format!("{}/1/1", place.as_str().unwrap());
+    let one = sweep(&["--only", &only], script).expect_success();
+    assert_eq!(report(&one)["runs"].as_array().unwrap().len(), 1);
+    let none = sweep(&["--budget", "0.0001"], script).expect_status(1);
+    assert!(none.stdout.contains("the budget was spent"), "{none:#?}");
+}
+
+#[test]
 fn ignore_and_rtol_loosen_the_comparison() {
     let script = "echo ok; steps ignores | sed 's/42/1.000/; s/ 0/ 1.040/'";
     sweep(&[], script).expect_status(1);

@@ -1,6 +1,6 @@
 //! The first clean runs: they give the plan, the standard to judge by, and how many fit at once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 
 use super::queue::Task;
@@ -29,7 +29,10 @@ impl Sweep {
             return Ok(());
         }
         // The first is cold. Inside a test the next is often not yet warm, and runs are cheap.
-        if self.first_runs.len() < if self.in_test() { 3 } else { 1 } {
+        // A suite has very many tests, most of which the earlier ones have warmed up.
+        let is_warm =
+            self.selection.is_some() && self.first_runs.iter().any(|it| is_alike(it, &run));
+        if !is_warm && self.first_runs.len() < if self.in_test() { 3 } else { 1 } {
             self.first_runs.push(run);
             self.queue.first(Task::Discover);
             return Ok(());
@@ -271,6 +274,17 @@ impl Sweep {
         }
         Ok(())
     }
+}
+
+/// Whether both runs have made the same calls, and neither has kept anything.
+fn is_alike(a: &Evidence, b: &Evidence) -> bool {
+    let calls = |run: &Evidence| {
+        let sites = run.processes.iter().flat_map(|it| &it.observed.sites);
+        let calls = sites.map(|it| (it.live == 0).then_some((it.place, it.calls)));
+        let calls: Option<BTreeSet<_>> = calls.collect();
+        calls.filter(|_| run.grown().next().is_none())
+    };
+    calls(a).is_some_and(|it| Some(it) == calls(b))
 }
 
 /// How a run without faults has failed, if it has.
