@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use cufaultinj_sweep::Report;
-use cufaultinj_sweep::file::Outputs;
+use cufaultinj_sweep::file::{Outputs, check_replaceable};
 use cufaultinj_sweep::render::terminal;
 use cufaultinj_sweep::verdict::Outcome;
 
@@ -37,7 +37,11 @@ pub struct Args {
 pub fn main(args: Args) -> Result<u8> {
     let (json, html, junit) = (args.json, args.html, args.junit);
     let outputs = Outputs { json, html, junit };
-    outputs.paths().try_for_each(|path| check_writable(path))?;
+    for path in outputs.paths() {
+        check_writable(path)?;
+        // In `--json shard-*.json`, the shell makes the first shard the file to write.
+        check_replaceable(path, |it| it.merged).map_err(refused)?;
+    }
     let reports = args.reports.iter().map(|path| Report::load(path));
     let report = Report::merge(reports.collect::<Result<_, _>>().map_err(refused)?);
     outputs.write(&report)?;

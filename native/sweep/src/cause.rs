@@ -1,4 +1,4 @@
-//! Gives the findings of one bug the same cause, and finds those that a baseline has too.
+//! Gives the findings of one bug the same cause.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
@@ -29,13 +29,13 @@ pub struct Cause {
     pub signal: Option<u8>,
     pub kind: Kind,
     pub function: String,
-    /// Where the function's name alone would not tell it from others.
+    /// Where the function's name alone would not tell it from others. It may have its folders.
     pub file: Option<String>,
     pub line: Option<u32>,
     /// The library's function beneath it, which may be the one that has lost the error.
     pub library: Option<String>,
     /// Code without names is the same only in the same build.
-    build: Option<String>,
+    pub build: Option<String>,
 }
 
 fn is_allocator(frame: &Frame) -> bool {
@@ -127,7 +127,7 @@ impl Cause {
         let with_file = with_line || file == Some(&frame.module);
         Cause {
             function,
-            file: file.filter(|_| with_file).map(|it| file_name(it).into()),
+            file: file.filter(|_| with_file).cloned(),
             line: frame.line.filter(|_| with_line),
             ..Cause::default()
         }
@@ -194,7 +194,7 @@ impl Blame {
     }
 
     /// The cause as the failed call gives it, without regard to what has leaked.
-    fn failure(&self, run: &Run) -> Cause {
+    pub fn failure(&self, run: &Run) -> Cause {
         let (stack, death) = (&run.target.stack, run.death.clone().unwrap_or_default());
         let aborts = death.signal == Some(libc::SIGABRT as u8);
         let beneath = nearest(stack).filter(|it| is_native(it));
@@ -240,46 +240,4 @@ impl Blame {
 
 pub fn allocates(function: &catalogue::Function) -> bool {
     function.allocates_from_driver() || function.is_pool()
-}
-
-/// Marks the findings that have the verdict and the cause of one in the baseline, and the
-/// `unchecked` runs that it settles.
-pub fn mark_known(runs: &mut [Run], baseline: &[Run]) {
-    let is_open = |run: &Run| run.is_finding() || run.verdict == Verdict::Unchecked;
-    if !runs.iter().any(is_open) {
-        return;
-    }
-    let blame = Blame::new(runs.iter().chain(baseline));
-    // Edits move lines, so causes are compared without them.
-    let split = |run: &Run| {
-        let mut cause = blame.cause(run);
-        (cause.line.take(), cause.build.take(), cause)
-    };
-    let mut then = HashMap::<_, Vec<_>>::new();
-    for run in baseline.iter().filter(|run| is_open(run)) {
-        let (line, build, cause) = split(run);
-        then.entry(cause).or_default().push((line, build, run));
-    }
-    let mut lines_now = HashMap::<_, HashSet<_>>::new();
-    for (line, _, cause) in runs.iter().filter(|run| is_open(run)).map(split) {
-        lines_now.entry(cause).or_default().insert(line);
-    }
-    for run in runs.iter_mut().filter(|run| is_open(run)) {
-        let (line, build, cause) = split(run);
-        let mut alike = Vec::from_iter(then.get(&cause).into_iter().flatten());
-        alike.retain(|(_, theirs, _)| theirs.is_none() || *theirs == build);
-        alike.retain(|(.., it)| {
-            run.is_finding() || it.options.is_empty() || run.options == it.options
-        });
-        let lines = HashSet::<_>::from_iter(alike.iter().map(|it| it.0));
-        // An earlier release saw a pool's leak only on a gauge, and took some doubts for `wrong`.
-        let mut former = blame.failure(run);
-        (former.line, former.build) = (None, None);
-        if run.verdict == Verdict::Unchecked {
-            former.verdict = Verdict::Wrong;
-        }
-        run.known = lines.contains(&line)
-            || lines.len() >= lines_now[&cause].len()
-            || ((cause.kind == Kind::Leak || !run.is_finding()) && then.contains_key(&former));
-    }
 }

@@ -1,10 +1,11 @@
 //! The files of a report, which are replaced in one step.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use cufaultinj_core::text_file;
 use cufaultinj_guest::without_signals;
 use tempfile::NamedTempFile;
 
@@ -33,6 +34,24 @@ pub fn target_of(path: &Path) -> PathBuf {
         (Some(folder), Some(name)) => folder.join(name),
         _ => path,
     }
+}
+
+/// Refuses a file with anything in it but a page, XML, or a JSON report that `may_go`.
+pub fn check_replaceable(path: &Path, may_go: fn(&Report) -> bool) -> Result<(), String> {
+    const MARKS: [&str; 2] = ["<title>cufaultinj sweep", "name=\"cufaultinj sweep"];
+    if is_stream(path) || !path.metadata().is_ok_and(|it| it.len() > 0) {
+        return Ok(());
+    }
+    let mut start = Vec::new();
+    let _ = text_file::open(path).and_then(|file| file.take(1000).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    let why = match Report::load(path) {
+        Ok(report) if may_go(&report) => return Ok(()),
+        Ok(_) => "it is the report of a sweep; remove it, or name another file",
+        Err(_) if MARKS.iter().any(|mark| start.contains(mark)) => return Ok(()),
+        Err(_) => "it exists, and is no sweep's report",
+    };
+    Err(format!("cannot write {}: {why}", path.display()))
 }
 
 pub fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {

@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::baseline::count_lines;
+use crate::cause::Blame;
 use crate::render::words::assign_causes;
 use crate::report::{Report, Run, Test};
 use crate::text::{counted, printable};
@@ -50,10 +54,14 @@ impl Report {
     pub fn merge(reports: Vec<Report>) -> Report {
         let mut all = Report {
             complete: true,
+            merged: true,
             ..Report::blank()
         };
-        let mut commands = Vec::new();
-        for mut one in reports {
+        let (mut commands, mut seen) = (Vec::new(), HashSet::new());
+        let is_new = |it: &Report| seen.insert(xxh3_64(it.to_line().as_bytes()));
+        for mut one in reports.into_iter().filter(is_new) {
+            // Another shard may have all the tests that use CUDA.
+            one.doubts.retain(|it| it != NO_TEST);
             if one.tests.is_empty() && !one.runs.is_empty() {
                 one.tests.push(Test::of(&one.command, &one));
                 (one.runs.iter_mut()).for_each(|run| run.test = Some(one.command.clone()));
@@ -99,6 +107,19 @@ impl Report {
         let mut seen = HashSet::new();
         self.notes.retain(|note| seen.insert(note.clone()));
         assign_causes(&mut self.runs);
+        if self.runs.iter().any(|run| run.known) {
+            let blame = Blame::new(self.runs.iter());
+            count_lines(&mut self.runs, &blame);
+        }
+        let failing = self.runs.iter().filter(|run| run.fails_sweep());
+        let failing = HashSet::<_>::from_iter(failing.flat_map(|run| &run.test));
+        for test in self
+            .tests
+            .iter_mut()
+            .filter(|it| failing.contains(&it.name))
+        {
+            test.outcome = Some(Outcome::Failed);
+        }
         self.conclude();
         self
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io;
 
+use cufaultinj_core::observe::Seen;
 use cufaultinj_core::{Fault, RuleSpec};
 use cufaultinj_stack::Symbols;
 
@@ -89,6 +90,17 @@ impl Judge {
     pub fn learn_first_use(&mut self, clean: &Evidence) {
         (self.first_use.0).learn(clean.processes.iter().map(|it| &it.observed));
         self.first_use.1 = clean.grown().next().is_some();
+    }
+
+    /// The leaks that show only in the clean run after a fault at first use, which has `left` these.
+    pub fn made_twice(&self, left: &[Seen], next: &Evidence, symbols: &mut Symbols) -> Vec<Leak> {
+        let Some(root) = next.processes.iter().find(|it| it.root) else {
+            return Vec::new();
+        };
+        let mut leaks =
+            (self.first_use.0).made_twice(&self.holdings, left, &root.observed, symbols);
+        leaks.retain(|leak| !self.ignored_leaks.contains(&leak.maker()));
+        leaks
     }
 
     pub fn comparison(&self) -> Comparison {

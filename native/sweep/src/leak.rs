@@ -88,6 +88,34 @@ impl Holdings {
         }
     }
 
+    /// What a fault at first use has `left`, and the `next` run has made again instead of using it.
+    /// These holdings are those of a clean first use, and `warm` has those of later runs.
+    pub fn made_twice(
+        &self,
+        warm: &Holdings,
+        left: &[Seen],
+        next: &Observed,
+        symbols: &mut Symbols,
+    ) -> Vec<Leak> {
+        let surplus = |seen: &Seen| {
+            let site = (seen.call.clone(), seen.place);
+            let again = (next.sites.iter()).find(|it| (&it.call, it.place) == (&site.0, site.1))?;
+            let [first, later] = [self, warm].map(|it| it.most.get(&site).copied());
+            let (first, later) = (first?, later.unwrap_or_default());
+            Some(Seen {
+                live: (seen.live + again.live).saturating_sub(first.0 + later.0),
+                live_bytes: (seen.live_bytes + again.live_bytes).saturating_sub(first.1 + later.1),
+                ..seen.clone()
+            })
+        };
+        let own = left.iter().filter(|seen| cache_of(seen).is_none());
+        let observed = Observed {
+            sites: own.filter_map(surplus).collect(),
+            ..Observed::default()
+        };
+        (Holdings::default().excess(std::iter::once(&observed), true, symbols)).0
+    }
+
     /// What these processes hold beyond a clean run, the largest first. The second list has
     /// objects from places that clean runs never reach, which may be a cache or a leak.
     pub fn excess<'a>(

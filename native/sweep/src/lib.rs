@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod attempt;
+mod baseline;
 mod cause;
 pub mod compare;
 pub mod content;

@@ -1,6 +1,6 @@
 //! Turns a template and the places of a clean run into rules.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use cufaultinj_core::catalogue::codes::Code;
 use cufaultinj_core::catalogue::{self, Function, Group};
@@ -299,6 +299,17 @@ impl Plan {
     pub fn add_first_uses(&mut self, run: &Evidence, wanted: &HashSet<u64>, symbols: &mut Symbols) {
         let mut sites = reached(run);
         sites.retain(|(_, place), _| wanted.contains(place));
+        let mut missed = BTreeSet::from_iter(wanted.iter().copied());
+        sites.keys().for_each(|(_, place)| _ = missed.remove(place));
+        for place in missed.iter().map(|it| format!("{it:016x}")) {
+            if !self.cold.iter().any(|it| it.place == place) {
+                self.cold.push(Untried {
+                    title: format!("the place {place}"),
+                    place,
+                    why: "only the ordinary run has reached it, after other tests".into(),
+                });
+            }
+        }
         for mut place in describe(sites, None, run, symbols) {
             place.first_use = true;
             self.places.push(place);

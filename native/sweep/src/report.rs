@@ -162,11 +162,19 @@ pub struct Run {
     /// The baseline has this finding, or this `unchecked` run, too.
     #[serde(default)]
     pub known: bool,
+    /// The lines that the baseline has for this cause, if causes of its kind have a line.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known_lines: Vec<u32>,
 }
 
 impl Run {
     pub fn is_finding(&self) -> bool {
         self.verdict.is_finding() || self.unexpected
+    }
+
+    /// Whether it keeps a sweep from passing, unless a baseline has it.
+    pub fn is_open(&self) -> bool {
+        self.is_finding() || self.verdict == Verdict::Unchecked
     }
 
     pub fn fails_sweep(&self) -> bool {
@@ -220,6 +228,9 @@ pub struct Report {
     /// Changes with the options and with what the program is made of.
     pub fingerprint: String,
     pub complete: bool,
+    /// It was joined from other reports.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub merged: bool,
     /// Why the program could not be swept, if so.
     pub error: Option<String>,
     pub comparison: Comparison,

@@ -192,6 +192,7 @@ impl Row {
             unexpected: attempt.forbidden && verdict == Verdict::Reported,
             provisional: self.again() != Again::No,
             known: false,
+            known_lines: Vec::new(),
         })
     }
 }

@@ -158,8 +158,11 @@ impl Started {
                 observed: folder.observed(number),
                 ..Process::default()
             });
-            let parts = [Part::Process, Part::Events].map(|it| it.path(folder.path(), number));
-            (parts.iter().chain([&sites])).for_each(|it| drop(fs::remove_file(it)));
+            // One that lives on, as a pool's worker does, still writes to its files.
+            if !Path::new(&format!("/proc/{}", process.pid)).exists() {
+                let parts = [Part::Process, Part::Events].map(|it| it.path(folder.path(), number));
+                (parts.iter().chain([&sites])).for_each(|it| drop(fs::remove_file(it)));
+            }
         }
         if let Some(witness) = &mut witnessed {
             witness.forget_ended();

@@ -1,5 +1,8 @@
 //! Turns reasons and causes into sentences.
 
+use cufaultinj_core::catalogue::codes::Code;
+use cufaultinj_stack::file_name;
+
 use crate::attempt::{Attempt, Reason, Victim};
 use crate::cause::{Blame, Cause, Kind};
 use crate::compare::Doubt;
@@ -7,7 +10,6 @@ use crate::ending::Ending;
 use crate::report::{Comparison, Run};
 use crate::text::{counted, printable};
 use crate::verdict::Verdict;
-use cufaultinj_core::catalogue::codes::Code;
 
 /// "exited with status 3", "threw ...".
 pub fn how_it_ended(run: &Attempt) -> String {
@@ -82,7 +84,10 @@ pub fn reason(run: &Attempt, in_test: bool, comparison: Comparison) -> String {
 
 fn cause(it: &Cause) -> String {
     let line = it.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let source = it.file.as_ref().map(|file| format!("{file}{line}"));
+    let source = it
+        .file
+        .as_ref()
+        .map(|file| format!("{}{line}", file_name(file)));
     let place =
         (source.as_ref()).map_or(it.function.clone(), |at| format!("{} ({at})", it.function));
     let what = match (it.signal, it.verdict) {
@@ -103,8 +108,17 @@ fn cause(it: &Cause) -> String {
 pub fn assign_causes(runs: &mut [Run]) {
     if runs.iter().any(Run::is_finding) {
         let blame = Blame::new(runs.iter());
+        let mut files = std::collections::HashMap::new();
         for run in runs.iter_mut().filter(|run| run.is_finding()) {
-            run.cause = Some(printable(&cause(&blame.cause(run))));
+            let found = blame.cause(run);
+            let mut text = cause(&found);
+            // Files of one name differ in their nearest folder.
+            let path = found.file.as_deref().map(std::path::Path::new);
+            let folder = path.and_then(|it| Some(it.parent()?.file_name()?.display().to_string()));
+            if *files.entry(text.clone()).or_insert(folder.clone()) != folder {
+                text.extend(folder.map(|it| format!(", in {it}/")));
+            }
+            run.cause = Some(printable(&text));
         }
     }
 }

@@ -6,14 +6,13 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use cufaultinj_core::text_file;
 use cufaultinj_guest::without_signals;
 
-use crate::file::{Outputs, draft_beside, is_stream, target_of};
+use crate::file::{Outputs, check_replaceable, draft_beside, is_stream, target_of};
 use crate::report::Report;
 
 /// Has the report without any test. It exists once the files for the reports have been checked.
@@ -30,14 +29,6 @@ pub struct Ledger {
     folder: PathBuf,
     pub outputs: Outputs,
     next_save: Instant,
-}
-
-fn is_report(path: &Path) -> bool {
-    const MARKS: [&str; 2] = ["<title>cufaultinj sweep", "name=\"cufaultinj sweep"];
-    let mut start = Vec::new();
-    let _ = text_file::open(path).and_then(|file| file.take(1000).read_to_end(&mut start));
-    let start = String::from_utf8_lossy(&start);
-    MARKS.iter().any(|mark| start.contains(mark)) || Report::load(path).is_ok()
 }
 
 /// A line that is still being written is left out.
@@ -72,9 +63,7 @@ impl Ledger {
             if taken.contains(&target) {
                 return Err(refuse("it is the baseline, or the other report"));
             }
-            if path.metadata().is_ok_and(|it| it.len() > 0) && !is_report(path) {
-                return Err(refuse("it exists, and is no sweep's report"));
-            }
+            check_replaceable(path, |_| true)?;
             let made = target.parent().map_or(Ok(()), fs::create_dir_all);
             let drafted = made.and_then(|()| draft_beside(&target));
             drafted.map_err(|error| refuse(&error.to_string()))?;

@@ -26,7 +26,7 @@ use crate::render::terminal;
 use crate::report::{Report, Run, Test};
 use crate::sweep::{Options, Selection, Sweep};
 use crate::text::printable;
-use crate::verdict::{Outcome, Verdict};
+use crate::verdict::Outcome;
 
 /// What the adapter is to do. Tests are numbered in the order in which they were listed.
 #[derive(Debug, Serialize)]
@@ -82,10 +82,6 @@ fn cut_short(why: &str) -> String {
     format!("the session was cut short: {}", printable(why))
 }
 
-fn is_open(run: &Run) -> bool {
-    run.is_finding() || run.verdict == Verdict::Unchecked
-}
-
 impl Session {
     pub fn new(
         setup: Setup,
@@ -109,8 +105,11 @@ impl Session {
         })
     }
 
-    /// Notes a test that needs no sweep.
+    /// Notes a test that needs no sweep. It keeps the runs of the session that is resumed.
     pub fn leave_alone(&mut self, name: &str, why: &str) -> Result<(), String> {
+        if (self.earlier.get(&printable(name))).is_some_and(|it| !it.runs.is_empty()) {
+            return Ok(());
+        }
         let mut report = Report::blank().of_test(name);
         (report.tests[0].left_alone, report.tests[0].complete) = (Some(printable(why)), true);
         self.setup.ledger.add(&report)
@@ -167,7 +166,7 @@ impl Session {
         let tests = Vec::from_iter(self.tests.iter().map(|it| (it.seconds, &it.reached[..])));
         self.slices = schedule::plan(&tests, &known, &tried);
         // A test with findings is taken up again, since the baseline may be another one now.
-        let is_done = |it: &Report| it.complete && !it.runs.iter().any(is_open);
+        let is_done = |it: &Report| it.complete && !it.runs.iter().any(Run::is_open);
         for test in 0..self.tests.len() {
             if self.tests[test].report.as_deref().is_some_and(is_done) {
                 self.finish(test, None, None);
@@ -238,6 +237,7 @@ impl Session {
         let most = self.most_exceptions().saturating_sub(self.exceptions);
         options.max_exceptions = options.max_exceptions.min(most.max(1));
         options.baseline.clone_from(&self.baseline);
+        options.directory.clone_from(&self.setup.directory);
         options.deadline = self.deadline();
         let is_untried = |it: &&Reached| !self.first_uses.contains(&it.first_use_key);
         let selection = Selection {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::ledger::Ledger;
 use super::options::Shared;
-use crate::cause;
+use crate::baseline::mark_known;
 use crate::file::{Outputs, is_stream};
 use crate::render::terminal;
 use crate::report::{Comparison, Report, VERSION};
@@ -37,7 +37,7 @@ pub struct Setup {
     pub options: Shared,
     pub(super) ledger: Ledger,
     command: String,
-    directory: String,
+    pub(super) directory: String,
 }
 
 /// `report-only.json` for `report.json`.
@@ -100,7 +100,7 @@ impl Setup {
     /// the tests and the code under test.
     pub fn open(&self, program: &str) -> Result<(), String> {
         let it = &self.options;
-        self.baseline()?;
+        let baseline = self.baseline()?;
         self.ledger.check(it.baseline.as_deref())?;
         let all = (&it.calls, &it.rule, it.every_call, &it.expect, &it.allow);
         let all = serde_json::json!([all, it.only.is_some(), program]).to_string();
@@ -114,14 +114,15 @@ impl Setup {
         let stored = self.ledger.outputs.without_streams().json;
         let stored = stored.filter(|path| it.resume && path.metadata().is_ok_and(|m| m.len() > 0));
         let earlier = stored.as_deref().map(Report::load).transpose()?;
-        let earlier = earlier.filter(|report| !report.runs.is_empty());
-        if let Some(earlier) = &earlier {
+        let mut earlier = earlier.filter(|report| !report.runs.is_empty());
+        if let Some(earlier) = &mut earlier {
             if earlier.version != VERSION || earlier.fingerprint != head.fingerprint {
                 let why = "cannot resume: the options, the code or an installed package has changed \
                     since that report. Leave the option out to start afresh";
                 return Err(why.into());
             }
             head.seconds = earlier.seconds;
+            mark_known(&mut earlier.runs, &earlier.directory, baseline.as_ref());
         } else if it.resume {
             head.notes.push("There was nothing to resume.".into());
         }
@@ -141,15 +142,6 @@ impl Setup {
     pub fn close(&self, why_cut_short: Option<String>) -> Result<(Outcome, String), String> {
         let doubt = why_cut_short.as_deref().map(super::cut_short);
         let mut report = self.ledger.close(doubt).map_err(|it| it.to_string())?;
-        // Only all tests together show that a function leaks at more lines than the baseline has.
-        if let Some(baseline) = self.baseline()? {
-            let before = Vec::from_iter(report.runs.iter().map(|run| run.known));
-            cause::mark_known(&mut report.runs, &baseline.runs);
-            for (run, was_known) in report.runs.iter_mut().zip(before) {
-                run.known = was_known && (run.known || !run.is_finding());
-            }
-            report.conclude();
-        }
         let outputs = &self.ledger.outputs;
         let mut paths = Vec::from_iter(outputs.paths());
         if let Err(error) = outputs.write(&report) {

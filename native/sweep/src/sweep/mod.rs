@@ -13,7 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use cufaultinj_core::observe::Observe;
+use cufaultinj_core::observe::{Observe, Seen};
 use cufaultinj_stack::Symbols;
 use serde_json::Value;
 
@@ -156,6 +156,8 @@ pub struct Sweep {
     timeout: Option<f64>,
     /// Inside a test: the attempt that waits for the clean run after it.
     unconfirmed: Option<(Aim, Attempt)>,
+    /// What that attempt has left, if its fault was at a first use.
+    left_by_first_use: Vec<Seen>,
     /// The attempts whose results differ, until it is known what is noise.
     differing: BTreeMap<Aim, Attempt>,
     /// For a place and one of its calls, whether the control run has passed.
@@ -207,6 +209,7 @@ impl Sweep {
             earlier_seconds: 0.0,
             timeout: options.timeout,
             unconfirmed: None,
+            left_by_first_use: Vec::new(),
             differing: BTreeMap::new(),
             controls: BTreeMap::new(),
             clean_seconds: 0.0,

@@ -50,6 +50,9 @@ impl Sweep {
             self.add_attempt(aim, attempt);
             self.restart(&format!("after {}", self.plan.title(aim)));
         } else {
+            let is_first_use = self.plan.places[aim.place].first_use;
+            let root = run.processes.iter().filter(|it| it.root && is_first_use);
+            self.left_by_first_use = root.flat_map(|it| it.observed.sites.clone()).collect();
             self.unconfirmed = Some((aim, attempt));
             self.queue.first(Task::Follow);
         }
@@ -137,6 +140,10 @@ impl Sweep {
                 // A cache may hold a fallback's objects until their successors come. Tasks may
                 // spill what has leaked, too.
                 (attempt.leaks).retain(|leak| run.in_tasks || !run.gives_back(leak));
+                if attempt.leaks.is_empty() && !self.left_by_first_use.is_empty() {
+                    let left = &self.left_by_first_use;
+                    attempt.leaks = self.judge.made_twice(left, run, &mut self.symbols);
+                }
                 self.exceptions += usize::from(clean.exception);
                 self.add_attempt(aim, attempt);
                 self.last_fault = self.plan.title(aim);

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use cufaultinj_core::catalogue::Library;
 
 use super::Sweep;
-use crate::cause;
+use crate::baseline::mark_known;
 use crate::compare::{Doubt, Setting};
 use crate::ending::Ending;
 use crate::plan::Aim;
@@ -92,9 +92,8 @@ impl Sweep {
             .chain(self.carried.iter().cloned())
             .collect();
         words::assign_causes(&mut runs);
-        if let Some(baseline) = &self.options.baseline {
-            cause::mark_known(&mut runs, &baseline.runs);
-        }
+        let baseline = self.options.baseline.as_deref();
+        mark_known(&mut runs, &self.options.directory, baseline);
         let mut left: Vec<_> = self
             .rows
             .iter()
