@@ -4,6 +4,7 @@ On its way to the sweep a process may `branch`: it stays behind, and forks whoev
 child that is lost is replaced from the last point where that was safe.
 """
 
+import atexit
 import ctypes
 import faulthandler
 import importlib
@@ -13,8 +14,9 @@ import socket
 import sys
 import threading
 import traceback
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from ._forks import Resources, Server, fork_and_wait
@@ -23,7 +25,7 @@ from ._native import request, step
 
 SLOW_IMPORTS = ("torch", "torch._dynamo", "torchvision", "cupy", "jax", "numba")
 """They start no CUDA. Those that the parent has are made before a child is forked."""
-JOB_FILE = "job.pickle"
+JOB_FILE, ENDING_FILE = "job.pickle", "ending"
 
 _NOT_INITIALIZED = 3
 # With these, a fork would take itself for a process that a test has started.
@@ -69,7 +71,24 @@ class Family:
         faulthandler.enable(2, all_threads=False)
         request("recordAsChild", folder=self.folder)
         step("adopt", folder=self.folder, variable=self._variable)
+        # The exit handlers so far are about what belongs to the processes that stay behind.
+        atexit._clear()
+        finalizers: Any = weakref.finalize
+        for it in finalizers._registry.values():
+            it.atexit = False
+        finalizers._registered_with_atexit = False
         return iter(lambda: step("awaitErrand"), None)
+
+    @contextmanager
+    def ending(self) -> Iterator[None]:
+        """Goes around the child's tear-down, for which the parent then waits."""
+        open(os.path.join(self.folder, ENDING_FILE), "wb").close()
+        try:
+            yield
+        finally:
+            if processes := sys.modules.get("multiprocessing.util"):
+                processes._run_finalizers()
+            atexit._run_exitfuncs()
 
     def run(self, job: Callable[["Family"], object]) -> NoReturn:
         with open(os.devnull, "rb") as nothing:

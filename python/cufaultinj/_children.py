@@ -14,15 +14,16 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from ._child import JOB_FILE, SLOW_IMPORTS, Family
+from ._child import ENDING_FILE, JOB_FILE, SLOW_IMPORTS, Family
 from ._forks import Resources, fork
 from ._native import request, step
 
-# For a child to come to the sweep, and for its first run.
+# For a child to come to the sweep, for its first run, and for its tear-down.
 START_SECONDS = 300.0
-# For a child's tear-down; and after an interruption, for the end of its run.
+# For a child to leave its run, as a rule and after an interruption.
 _ENDING_SECONDS, _RUN_SECONDS = 30.0, 2.0
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; from cufaultinj._child import main; main()"
 
@@ -40,6 +41,7 @@ class Children:
         self._owns_folder = folder is None
         self._hint = hint
         self._output = os.path.join(self.folder, "output")
+        self._ending = os.path.join(self.folder, ENDING_FILE)
         self._token = os.urandom(16).hex()
         self._variable = f"CUFAULTINJ_CHILD_{self._token}"
         self._line: socket.socket | None = None
@@ -117,6 +119,8 @@ class Children:
     def _replace(self) -> None:
         self.end_child()
         open(self._output, "wb").close()
+        with suppress(FileNotFoundError):
+            os.remove(self._ending)
         step("attach", folder=self.folder, hint=self._hint)
         if not self._pids:
             self._launch()
@@ -141,19 +145,30 @@ class Children:
             self._end_from(0, first)
         return self._status
 
-    def _wait(self, seconds: float) -> None:
+    def _wait(self, seconds: float, *, until: Callable[[], bool] = lambda: False) -> None:
         deadline = time.monotonic() + seconds
-        while self._poll() is None and time.monotonic() < deadline:
+        while self._poll() is None and time.monotonic() < deadline and not until():
             time.sleep(0.002)
+
+    def _await_tear_down(self) -> None:
+        has_begun = partial(os.path.exists, self._ending)
+        self._wait(_RUN_SECONDS if self.is_interrupted else _ENDING_SECONDS, until=has_begun)
+        if self._poll() is None and self._pids and not has_begun():
+            with suppress(ProcessLookupError):
+                os.kill(self._pids[-1], signal.SIGINT)
+            self._wait(2 * _RUN_SECONDS, until=has_begun)
+        if has_begun():
+            self._wait(START_SECONDS)
+        if self._poll() is None:
+            print(
+                "cufaultinj: a sweep's child has hung before its fixtures were gone",
+                file=sys.stderr,
+            )
 
     def end_child(self) -> None:
         """Lets the child tear down what it has set up, unless it has hung."""
         if self._poll() is None and step("dismiss", folder=self.folder):
-            self._wait(_RUN_SECONDS if self.is_interrupted else _ENDING_SECONDS)
-            if self.is_interrupted and self._poll() is None and self._pids:
-                with suppress(ProcessLookupError):
-                    os.kill(self._pids[-1], signal.SIGINT)
-                self._wait(2 * _RUN_SECONDS)
+            self._await_tear_down()
         if self._poll() is None and self._pids:
             request("endChild", root=self._pids[-1])
             self._wait(_ENDING_SECONDS)

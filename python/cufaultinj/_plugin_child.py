@@ -4,6 +4,7 @@ import copy
 import gc
 import inspect
 import os
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from ._plugin_state import STATE, State
 from ._running import Awaited
 from ._thrown import is_abort
 
+_FOLDER_FIXTURE = ("tmp_path", "_pytest.tmpdir")
 _COVERAGE = ("COV_CORE_", "COVERAGE_PROCESS_")
 # Plugins that would write a file, start workers or wait for a person. Others write at the end of
 # the session, to which the child never comes.
@@ -65,16 +67,20 @@ def spawn(
     config, started = state.config, state.config.invocation_params
     arguments = [os.fspath(it) for it in started.args]
     end = arguments.index("--") if "--" in arguments else len(arguments)
+    temporary = f"{children.folder}/tmp"
+    if state.worker and getattr(config.option, "basetemp", None):
+        # xdist's manual has workers share a fixture's data through the folder above their own.
+        temporary = f"{config.option.basetemp}-sweep-{os.path.basename(children.folder)}"
     arguments[end:end] = [
         f"--rootdir={config.rootpath}",
-        f"--basetemp={children.folder}/tmp",
+        f"--basetemp={temporary}",
     ]
     if config.pluginmanager.has_plugin("cacheprovider"):
         arguments.insert(end, f"--override-ini=cache_dir={children.folder}/cache")
     plugins = [getattr(it, "__name__", it) for it in started.plugins or ()]
     names = [it for it in plugins if isinstance(it, str) and it in sys.modules]
     # These start coverage.py in a new interpreter, which only the processes of a test should do.
-    own = {key: it for key, it in state.environment.items() if key.startswith(_COVERAGE)}
+    own = {key: it for key, it in os.environ.items() if key.startswith(_COVERAGE)}
     environment = {key: it for key, it in state.environment.items() if key not in own}
     task = _Task(state.worker, {**own, **variables}, coverage, awaited)
     job = partial(_run, str(started.dir), arguments, names, task)
@@ -136,6 +142,7 @@ class _Child:
 
     def _serve(self, session: Any, collected: Any) -> None:
         collected.get_result()
+        session.config.stash[STATE].is_child = True
         self._family.branch()
         errands = self._family.errands()
         os.environ.update(self._task.variables)
@@ -144,7 +151,8 @@ class _Child:
         try:
             self._run_errands(session, errands)
         finally:
-            session._setupstate.teardown_exact(None)
+            with self._family.ending():
+                session._setupstate.teardown_exact(None)
 
     def _run_errands(self, session: Any, errands: Iterator[str]) -> None:
         path = None
@@ -208,10 +216,15 @@ class _Child:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item) -> bool:
-        item.config.stash[STATE].in_hand = item
         cancel_timeout(item)
         runtestprotocol(item, log=False, nextitem=nextitem)
         return True
+
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        """pytest would keep the folders of thousands of runs."""
+        is_folder = (fixturedef.argname, fixturedef.func.__module__) == _FOLDER_FIXTURE
+        if is_folder and fixturedef.cached_result and fixturedef.cached_result[0]:
+            shutil.rmtree(fixturedef.cached_result[0], ignore_errors=True)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_call(self) -> None:

@@ -4,38 +4,19 @@ import os
 import shlex
 import shutil
 import signal
-import sys
 import threading
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 import pytest
 
+from . import _sources
 from ._native import suite
 from ._plugin_state import PREFIX, State, shared_options
 from ._sweep import reports_folder
 
 INTERRUPTED = "it was interrupted"
-_NO_SOURCES = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
-
-
-def _program(root: str) -> str:
-    """Changes with the project's Python and native modules, and with what is installed."""
-    checksum = 0
-    for folder, folders, files in os.walk(root):
-        if folder != root and not _NO_SOURCES.isdisjoint([*folders, *files]):
-            folders[:], files = [], []
-        folders[:] = sorted(it for it in folders if not it.startswith("."))
-        for name in sorted(it for it in files if it.endswith((".py", ".so"))):
-            path = os.path.join(folder, name)
-            with suppress(OSError), open(path if os.path.isfile(path) else os.devnull, "rb") as it:
-                # A library may be huge, and its start has its build id.
-                checksum = zlib.crc32(os.fsencode(name) + it.read(1 << 20), checksum)
-    folders = [it for it in sys.path if os.path.isdir(it) and os.access(it, os.R_OK)]
-    installed = {name for it in folders for name in os.listdir(it) if name.endswith("-info")}
-    return " ".join([str(checksum), *sorted(installed)])
 
 
 @contextmanager
@@ -62,6 +43,7 @@ class Session:
         self.result: dict[str, str] = {}
         self.why_stopped: str | None = None
         self._state = state
+        self._is_open = False
         config, started = state.config, state.config.invocation_params
         given = {name: config.getoption(PREFIX + name) for name, _, _ in shared_options()}
         self.description = {
@@ -80,13 +62,12 @@ class Session:
     def open(self) -> None:
         try:
             os.makedirs(self._state.folder, 0o700, exist_ok=True)
-            suite(
-                "open", session=self.description, program=_program(str(self._state.config.rootpath))
-            )
+            program = _sources.mark(str(self._state.config.rootpath))
+            suite("open", session=self.description, program=program)
         except (ValueError, RuntimeError, OSError) as refusal:
             self.has_sweeps = False
             raise pytest.UsageError(f"--cuda-sweep: {refusal}") from None
-        self.has_sweeps = True
+        self.has_sweeps = self._is_open = True
 
     def stop(self, why: str) -> None:
         """Has every process of the session end its sweeps."""
@@ -113,7 +94,7 @@ class Session:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def _close(self, session: pytest.Session) -> Any:
-        if not self._state.sweeps_all:
+        if not self._is_open:
             self.open()
         code = pytest.ExitCode
         is_whole = session.exitstatus in (code.OK, code.TESTS_FAILED, code.NO_TESTS_COLLECTED)

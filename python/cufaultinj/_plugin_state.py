@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
+from typing import ClassVar
 
 import pytest
 
@@ -23,6 +24,9 @@ def shared_options() -> Iterator[tuple[str, str, str]]:
 
 
 class State:
+    environment: ClassVar[dict[str, str]] = {}
+    """As it is before any `conftest.py`, which a child loads again and so must not apply twice."""
+
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.sweeps_all = config.option.cuda_sweep or config.option.cuda_sweep_calls is not None
@@ -36,10 +40,8 @@ class State:
         self.names: dict[pytest.Item, str] = {}
         """The tests' ids as collected, before xdist adds a group."""
         self.path = _PATH
-        self.environment: dict[str, str] = {}
-        """As it is before the first test."""
-        self.in_hand: pytest.Item | None = None
-        """The test that this plugin runs, and not another."""
+        self.is_child = False
+        """Whether this process only makes the runs of its parent's sweeps."""
 
 
 STATE = pytest.StashKey[State]()

@@ -9,12 +9,11 @@ import os
 import shlex
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 from . import _allocators, _coverage
 from ._children import START_SECONDS, Children
@@ -22,12 +21,14 @@ from ._frameworks import Frameworks
 from ._native import request, suite
 from ._plugin_child import errand, spawn
 from ._plugin_items import around_body, marked_settings, repeating_arguments
+from ._plugin_results import Result, note_held, skipped
 from ._plugin_session import INTERRUPTED, Session, on_signal
 from ._plugin_state import State
 from ._sweep import plan
 
 _HINT = "It collects the same tests, and runs only those that are swept."
 _NOT_PASSED = "failed, skipped or expected to fail"
+_TAKEN = "another plugin runs it"
 _ELSEWHERE = "this worker is on another machine. Sweep shards there, and merge their reports"
 _REFUSALS = (TypeError, ValueError, RuntimeError, OSError)
 
@@ -36,17 +37,10 @@ _REFUSALS = (TypeError, ValueError, RuntimeError, OSError)
 class _Held:
     """A test that has had its ordinary run."""
 
-    item: pytest.Item
-    reports: list[pytest.TestReport]
+    result: Result
     position: int | None
     """Among the tests of xdist's worker."""
     seconds: float
-
-
-def _is_tried_again(item: pytest.Item) -> bool:
-    has_plugin = any(map(item.config.pluginmanager.has_plugin, ("rerunfailures", "flaky")))
-    is_asked = item.get_closest_marker("flaky") or item.config.getoption("reruns", None)
-    return has_plugin and bool(is_asked)
 
 
 def _empty_caches() -> None:
@@ -63,9 +57,9 @@ class Sweeper:
         self._interactor: Any = next(
             (it for it in plugins if type(it).__name__ == "WorkerInteractor"), None
         )
-        config.pluginmanager.register(self)
         self._held: list[_Held] = []
-        self._has_failed_part = False
+        self._has_watched = False
+        """Whether the body of the running test has run in this process."""
         self._refusal: Exception | None = None
         """What keeps the running test from being watched."""
         self._children: Children | None = None
@@ -98,41 +92,42 @@ class Sweeper:
         if self._children:
             self._children.close()
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """A subtest reports by itself."""
-        self._has_failed_part |= report.failed
+    @contextmanager
+    def running(self, item: pytest.Item) -> Iterator[None]:
+        """Goes around the ordinary run."""
+        self._has_watched, self._refusal = False, self._unjoined
+        is_function, pid, result = isinstance(item, pytest.Function), os.getpid(), Result(item)
 
-    def leave_alone(self, name: str, why: str) -> None:
-        if self._state.sweeps_all and self._children:
-            suite("leaveAlone", name=name, why=why)
+        def watching() -> AbstractContextManager[None]:
+            return self._watching(item) if os.getpid() == pid else nullcontext()
 
-    def run(self, item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
-        """Makes the ordinary run. None leaves the test to a plugin that tries failed ones again."""
-        self._has_failed_part, self._refusal = False, self._unjoined
-        is_function = isinstance(item, pytest.Function)
-        watched = around_body(item, lambda: self._watching(item)) if is_function else nullcontext()
-        with watched, self._reaching_processes():
-            reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if any(it.failed for it in reports) and _is_tried_again(item):
-            return None
+        watched = around_body(item, watching) if is_function else nullcontext()
+        with watched, self._reaching_processes(), result.holding():
+            yield
         position = getattr(self._interactor, "item_index", None)
-        test = _Held(item, reports, position, sum(it.duration for it in reports))
+        test = _Held(result, position, sum(it.duration for it in result.reports))
         name, failure = self._name(item), None
-        passed = [it for it in reports if it.passed and not hasattr(it, "wasxfail")]
-        if len(passed) < 3 or self._has_failed_part or not is_function:
-            self.leave_alone(name, _NOT_PASSED if is_function else "no test function")
+        is_marked = bool(item.get_closest_marker("cuda_sweep"))
+        if not (is_function and result.has_passed and result.call and result.is_whole):
+            self._leave_alone(name, _NOT_PASSED if is_function else "no test function")
+        elif not (self._has_watched or is_marked):
+            self._leave_alone(name, _TAKEN)
         elif self._unjoined:
             failure = f"the test cannot be swept: {self._unjoined}"
         else:
-            vars(reports[-1])["cuda_sweep"] = True
-            is_marked = bool(item.get_closest_marker("cuda_sweep"))
-            if self._refusal:
-                failure = suite("refuse", name=name, why=str(self._refusal))
+            vars(result.call)["cuda_sweep"] = True
+            if self._refusal or not self._has_watched:
+                failure = suite("refuse", name=name, why=str(self._refusal or _TAKEN))
             elif suite("list", name=name, seconds=test.seconds, isAskedFor=is_marked):
                 self._held.append(test)
-                return True
+                if worker := self._state.worker:
+                    note_held(self._state.folder, worker["workerid"], item)
+                return
         self._report(test, failure)
-        return True
+
+    def _leave_alone(self, name: str, why: str) -> None:
+        if self._state.sweeps_all and self._children:
+            suite("leaveAlone", name=name, why=why)
 
     def _name(self, item: pytest.Item) -> str:
         return self._state.names.get(item, item.nodeid)
@@ -150,6 +145,7 @@ class Sweeper:
 
     @contextmanager
     def _watching(self, item: pytest.Item) -> Iterator[None]:
+        self._has_watched = True
         try:
             if not self._refusal:
                 rule = marked_settings(item).get("rule")
@@ -165,19 +161,14 @@ class Sweeper:
                 suite("watched")
 
     def _report(self, test: _Held, failure: str | None, cut_short: str | None = None) -> None:
-        item = test.item
-        if failure:
-            test.reports[1].outcome, test.reports[1].longrepr = "failed", failure
-        elif cut_short:
-            test.reports[1].outcome = "skipped"
-            where = (str(item.path), (item.location[1] or 0) + 1)
-            test.reports[1].longrepr = (*where, f"it has passed without faults, but {cut_short}")
+        item, call = test.result.item, test.result.call
+        if call and failure:
+            call.outcome, call.longrepr = "failed", failure
+        elif call and cut_short:
+            vars(call).update(skipped(item.path, item.location[1], cut_short))
         if self._interactor:
             self._interactor.item_index = test.position
-        item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        for report in test.reports:
-            item.ihook.pytest_runtest_logreport(report=report)
-        item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+        test.result.release()
 
     def sweep_all(self, session: Any, *, has_run_all: bool) -> None:
         """Makes the sweeps that the library asks for, and reports each test when it says so."""
@@ -215,7 +206,7 @@ class Sweeper:
 
     def _sweep(self, number: int, children: Children) -> None:
         test = self._held[number]
-        item, started = test.item, time.perf_counter()
+        item, started = test.result.item, time.perf_counter()
         again = shlex.join(["pytest", *repeating_arguments(item, self._name(item), self._state)])
         settings = {
             "name": self._name(item),
@@ -230,4 +221,5 @@ class Sweeper:
             suite("fail", test=number, why=str(refusal))
         except KeyboardInterrupt:
             self._session.stop(INTERRUPTED)
-        test.reports[1].duration += time.perf_counter() - started
+        if test.result.call:
+            test.result.call.duration += time.perf_counter() - started

@@ -5,7 +5,7 @@ PYTEST_DONT_REWRITE: a sweep's child imports it before pytest starts.
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +19,9 @@ if TYPE_CHECKING:
     from ._plugin_session import Session
     from ._plugin_sweeper import Sweeper
 
-_TAKEN = "another plugin runs it"
-
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    State.environment = dict(os.environ)
     add = parser.getgroup("cufaultinj", "sweeps of CUDA faults").addoption
     add(
         "--cuda-sweep",
@@ -54,6 +53,8 @@ class Hooks:
         self._state = state
         self._option = state.config.option
         self._failures = 0
+        self._reported: set[str] = set()
+        """The tests that were to be swept, and have their results."""
         # No properties: pytest 7 reads every attribute of a plugin, to find its fixtures.
         self._session: Session | None = None
         self._sweeper: Sweeper | None = None
@@ -89,11 +90,11 @@ class Hooks:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Iterator[None]:
         state = self._state
-        state.environment = dict(os.environ)
         if self._option.collectonly or getattr(self._option, "setuponly", False):
-            state.sweeps_all = False
+            state.sweeps_all, self._option.cuda_sweep_resume = False, None
         with ExitStack() as during:
-            if state.sweeps_all and state.worker is None:
+            # With markers alone, the report is otherwise opened only if a test has needed it.
+            if (state.sweeps_all or self._option.cuda_sweep_resume) and state.worker is None:
                 self._get_session().open()
                 if state.config.pluginmanager.has_plugin("dsession"):
                     during.enter_context(self._get_session().interrupting())
@@ -101,15 +102,15 @@ class Hooks:
         if self._sweeper:
             self._sweeper.sweep_all(session, has_run_all=not outcome.excinfo)
 
-    def pytest_runtest_protocol(
-        self, item: pytest.Item, nextitem: pytest.Item | None
-    ) -> bool | None:
-        if not self._state.sweeps_all and not item.get_closest_marker("cuda_sweep"):
-            return None
-        self._state.in_hand = item
-        is_done = self._get_sweeper().run(item, nextitem)
-        self._state.in_hand = None
-        return is_done
+    # Inside the other wrappers, which may capture warnings or limit the time.
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        state = self._state
+        is_swept = not state.is_child and (
+            state.sweeps_all or item.get_closest_marker("cuda_sweep")
+        )
+        with self._get_sweeper().running(item) if is_swept else nullcontext():
+            yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Iterator[None]:
@@ -128,26 +129,19 @@ class Hooks:
         spawn(children, self._state, awaited=awaited)
         return errand(item)
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Iterator[None]:
-        """A plugin that forks a test, or tries it again, takes it past its sweep."""
-        outcome: Any = yield
-        state = self._state
-        if item is state.in_hand or outcome.excinfo:
-            return
-        report = outcome.get_result()
-        if item.get_closest_marker("cuda_sweep") and report.when == "call" and report.passed:
-            report.outcome, report.longrepr = "failed", f"the test cannot be swept: {_TAKEN}"
-        elif state.sweeps_all and report.when == "teardown" and item in state.names:
-            report.cuda_sweep_taken = state.names[item]
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error and os.path.exists(self._state.folder):
+            from ._plugin_results import report_lost
+
+            report_lost(self._state.folder, node, self._reported)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if name := vars(report).pop("cuda_sweep_taken", None):
-            self._get_sweeper().leave_alone(name, _TAKEN)
         # xdist passes on whatever a report has. With markers alone, this is the first sign.
         if self._state.worker is None and vars(report).pop("cuda_sweep", False):
             self._get_session().has_sweeps = True
+            self._reported.add(report.nodeid)
         # A worker knows only of its own failures.
         self._failures += report.failed
         if self._session and 0 < (self._option.maxfail or 0) <= self._failures:

@@ -442,21 +442,39 @@ def test_a_tests_mocks_are_its_own():
     assert Session("--cuda-sweep", status=0).fates["test_swept"] == "passed"
 
 
-def test_one_that_another_plugin_runs_does_not_pass_for_swept():
+def test_one_that_another_plugin_runs_is_swept_unless_that_is_in_another_process():
     plugin = """
-        from _pytest.runner import pytest_runtest_protocol as ordinary
+        from _pytest.runner import runtestprotocol
 
         @pytest.hookimpl(tryfirst=True)
         def pytest_runtest_protocol(item, nextitem):
-            return ordinary(item, nextitem) if "taken" in item.name else None
+            if "forked" not in item.name:
+                return None
+            if not os.fork():
+                os._exit(not all(it.passed for it in runtestprotocol(item, log=False)))
+            outcome = "failed" if os.wait()[1] else "passed"
+            for when in ("setup", "call", "teardown"):
+                report = pytest.TestReport(item.nodeid, item.location, {}, outcome, None, when)
+                item.ihook.pytest_runtest_logreport(report=report)
+            return True
     """
     write(plugin, "conftest.py")
     write("""
-        def test_swept(): cuda.can_allocate()
-        def test_taken(): cuda.can_allocate()
+        def test_forked(): cuda.can_allocate()
 
         @pytest.mark.cuda_sweep
-        def test_marked_and_taken(): cuda.can_allocate()
+        def test_marked_and_forked(): cuda.can_allocate()
+        def test_swept(): cuda.can_allocate()
     """)
-    assert Session(status=1).those("FAILED") == {"test_marked_and_taken"}
-    assert Session("--cuda-sweep", status=1).fates["test_taken"] == "another plugin runs it"
+    assert Session(status=1).those("FAILED") == {"test_marked_and_forked"}
+    assert Session("--cuda-sweep", status=1).fates["test_forked"] == "another plugin runs it"
+
+
+def test_a_plugin_that_tries_failed_tests_again_makes_all_its_tries_and_no_more():
+    write("""
+        def test_fails(): note("try"); assert len(notes := open("notes").readlines()) > 2, notes
+        def test_wrong(): assert cuda.can_allocate()
+    """)
+    session = Session("--cuda-sweep", "-p", "pytest_rerunfailures", "--reruns=1", status=1)
+    assert notes() == ["try", "try"] and "2 failed, 1 rerun" in session.output
+    assert session.verdicts == {"test_wrong": ["wrong"]}

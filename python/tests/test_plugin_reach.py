@@ -78,6 +78,61 @@ def test_what_only_the_first_use_reaches_is_tried_once_in_a_new_process():
     assert again.verdicts == {"test_poisoned": ["wrong"]}
 
 
+def test_a_first_use_leaks_if_the_next_try_makes_the_same_object_again():
+    write("""
+        import functools
+        PARTS = {}
+
+        @functools.cache
+        def leaky():
+            first = cuda.alloc(1)
+            return first, cuda.alloc(2)
+
+        def right():
+            if "first" not in PARTS: PARTS["first"] = cuda.alloc(1)
+            if "second" not in PARTS: PARTS["second"] = cuda.alloc(2)
+
+        def test_leaky(): leaky()
+        def test_right(): right()
+    """)
+    assert Session("--cuda-sweep", status=1).verdicts == {
+        "test_leaky": ["reported", "leaked"],
+        "test_right": ["reported", "reported"],
+    }
+
+
+def test_a_first_use_that_no_new_process_reaches_is_listed():
+    write("""
+        def test_it():
+            if not os.path.exists("cache"):
+                os.mkdir("cache")
+                cuda.can_allocate()
+            cuda.free(cuda.alloc(1))
+    """)
+    (untried,) = Session("--cuda-sweep", status=0).report["untried"]
+    assert "only the ordinary run" in untried["why"]
+
+
+def test_a_worker_that_outlives_its_test_spoils_no_other():
+    write("""
+        import functools, multiprocessing
+
+        @functools.cache
+        def pool(): return multiprocessing.get_context("spawn").Pool(1)
+        def first(): cuda.free(cuda.alloc(1))
+        def deep(n): return deep(n - 1) if n else first()
+        def others(): [deep(n) for n in range(200)]
+
+        def test_starts_it(): pool().apply(first)
+        def test_uses_it(): pool().apply(others)
+
+        def test_starts_another():
+            with multiprocessing.get_context("spawn").Pool(1) as own:
+                own.apply(first)
+    """)
+    assert Session("--cuda-sweep", status=0).verdicts["test_starts_another"] == ["reported"]
+
+
 @pytest.mark.parametrize("how", ["spawn", "fork", "forkserver"])
 def test_the_processes_that_a_test_starts_are_swept(how):
     write(RANKS.format(how=how))

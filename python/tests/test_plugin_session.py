@@ -1,6 +1,7 @@
 """A whole session: its fixtures, its order, its budget, and how it is resumed and merged."""
 
 import json
+import os
 import shlex
 import signal
 import subprocess
@@ -89,7 +90,8 @@ def test_it_stops_at_the_first_finding_when_asked_to():
 def test_a_workers_runs_keep_its_identity():
     plugin = """
         def pytest_configure(config):
-            os.environ["OWNER"] = getattr(config, "workerinput", {}).get("workerid", "nobody")
+            worker = getattr(config, "workerinput", {}).get("workerid", "")
+            os.environ["OWNER"] = os.getenv("OWNER", "") + worker
     """
     write(plugin, "conftest.py")
     write("""
@@ -102,6 +104,38 @@ def test_a_workers_runs_keep_its_identity():
     assert len(notes()) > 10
     assert {tuple(it.split()[1:]) for it in notes()} == {("gw0", "gw0"), ("gw1", "gw1")}
     assert len(set(notes())) == 2
+
+
+def test_a_workers_runs_share_the_folder_of_all_workers_and_leave_no_files_behind():
+    write("""
+        import multiprocessing.util, tempfile
+        KEPT = []
+
+        @pytest.fixture(scope="session")
+        def once(tmp_path_factory):
+            note(tmp_path_factory.getbasetemp().parent)
+            KEPT.append(tempfile.TemporaryDirectory(prefix="kept-"))
+            multiprocessing.util.get_temp_dir()
+
+        @pytest.mark.parametrize("n", range(2))
+        def test_it(n, once, tmp_path):
+            assert len([it for it in tmp_path.parent.iterdir() if not it.is_symlink()]) == 1
+            cuda.can_allocate()
+    """)
+    assert len(Session("--cuda-sweep", *XDIST, status=0).verdicts) == 2
+    assert len(notes()) == 4 and len(set(notes())) == 1
+    assert [it.name[:9] for it in Path("tmp").iterdir()] == ["pytest-of"]
+
+
+def test_an_interruption_waits_for_a_slow_tear_down():
+    write(SLOW.replace('note("ended")', 'time.sleep(7 * os.path.exists("slow")); note("ended")'))
+    with subprocess.Popen(command("--cuda-sweep"), env=environment()) as session:
+        try:
+            wait_until(lambda: Path("notes").exists() and faults())
+            Path("slow").touch()
+        finally:
+            session.terminate()
+    assert notes().count("made") == notes().count("ended") == 2
 
 
 def test_each_place_is_tried_by_its_quickest_test_first_and_new_places_before_known_ones():
@@ -177,6 +211,35 @@ def test_a_resumed_session_keeps_its_findings_and_refuses_other_code():
     assert again.report == report
 
 
+def test_a_resumed_session_notices_code_outside_its_root(tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("elsewhere")
+    path = {"PYTHONPATH": f"{elsewhere}:{os.environ['PYTHONPATH']}"}
+    write("def test_it(): cuda.can_allocate()")
+    for value, status in ((1, 0), (1, 0), (2, 4)):
+        write(f"VALUE = {value}", elsewhere / "tested.py")
+        Session("--cuda-sweep", "--cuda-sweep-resume", status=status, **path)
+
+
+def test_a_resumed_session_judges_earlier_findings_by_its_own_baseline_and_loses_none():
+    write("""
+        @pytest.mark.skipif(os.path.exists("skip"), reason="asked to")
+        def test_it(): assert cuda.can_allocate()
+    """)
+    Session("--cuda-sweep", "--cuda-sweep-json=known.json", status=1)
+    options = ("--cuda-sweep", "--cuda-sweep-resume")
+    Session(*options, "--cuda-sweep-baseline=known.json", status=0)
+    assert Session(*options, status=1).those("FAILED") == {"test_it"}
+    Path("skip").touch()
+    assert Session(*options, status=1).verdicts == {"test_it": ["wrong"]}
+    Session(*options, "--cuda-sweep-baseline=known.json", status=0)
+
+
+def test_a_session_with_markers_alone_is_resumed():
+    write("@pytest.mark.cuda_sweep\ndef test_it(): cuda.can_allocate() or note('fault')")
+    for _ in range(2):
+        assert len(Session("--cuda-sweep-resume", status=0).report["runs"]) == len(notes()) == 3
+
+
 @pytest.mark.parametrize(
     ("ending", "workers"), [(signal.SIGTERM, []), (signal.SIGTERM, XDIST), (signal.SIGKILL, [])]
 )
@@ -212,8 +275,11 @@ def test_a_worker_that_is_lost_makes_the_report_inconclusive():
         def test_ends_the_worker(): os._exit(1)
         def test_last(): cuda.can_allocate()
     """)
-    report = Session("--cuda-sweep", "-p", "xdist.plugin", "-n", "1", status=1).report
-    assert report["outcome"] == "inconclusive" and "cut short" in report["doubts"][0]
+    session = Session("--cuda-sweep", "-p", "xdist.plugin", "-n", "1", status=1)
+    assert "1 failed, 1 passed, 1 skipped" in session.output
+    assert (
+        session.report["outcome"] == "inconclusive" and "cut short" in session.report["doubts"][0]
+    )
 
 
 def test_shards_are_merged_and_a_row_without_a_finding_is_short():
@@ -235,6 +301,58 @@ def test_shards_are_merged_and_a_row_without_a_finding_is_short():
     assert {"verdict", "call", "place", "burst", "test"} <= merged["runs"][0].keys()
     assert merged["runs"][-1] == json.loads(Path("wrong.json").read_text())["runs"][0]
     Session("--cuda-sweep", "--cuda-sweep-baseline=all.json", status=0)
+
+
+def test_a_merge_counts_each_report_once_takes_an_idle_shard_and_replaces_only_its_own_files():
+    write("def test_swept(): cuda.can_allocate()\ndef test_idle(): pass")
+    for name, status in (("swept", 0), ("idle", 1)):
+        Session("--cuda-sweep", "-k", name, f"--cuda-sweep-json={name}.json", status=status)
+    for _ in range(2):
+        subprocess.check_call(
+            [COMMAND, "merge", "--json=all.json", "idle.json", *2 * ["swept.json"]]
+        )
+    assert len(json.loads(Path("all.json").read_text())["runs"]) == 3
+    for precious in (Path("idle.json"), Path("test_it.py")):
+        before = precious.read_bytes()
+        assert subprocess.call([COMMAND, "merge", "--json", precious, "swept.json"]) > 1
+        assert precious.read_bytes() == before
+
+
+def test_a_second_leak_in_a_known_function_is_new_once_the_shards_are_merged():
+    code = """
+        def step(is_old):
+            if is_old:
+                first = cuda.alloc(1)
+            else:
+                first = cuda.alloc(2)
+            cuda.free(cuda.alloc(3))
+            cuda.free(first)
+    """
+    write(code, "tested.py")
+    write("import tested\ndef test_old(): tested.step(True)\ndef test_new(): tested.step(False)")
+    Session("--cuda-sweep", "-k", "old", "--cuda-sweep-json=known.json", status=1)
+    options = ("--cuda-sweep", "--cuda-sweep-baseline=known.json")
+    for name in ("old", "new"):
+        Session(*options, "-k", name, f"--cuda-sweep-json={name}.json", status=0)
+    assert subprocess.call([COMMAND, "merge", "--json=all.json", "old.json", "new.json"]) == 1
+    for session in (Session(*options, status=1), None):
+        tests = (session.report if session else json.loads(Path("all.json").read_text()))["tests"]
+        assert [it["outcome"] for it in tests] == ["failed", "passed"]
+
+
+def test_a_function_of_the_same_name_in_another_folder_is_not_known():
+    for folder in "ab":
+        Path(folder).mkdir()
+        write("def load(): return cuda.can_allocate()", f"{folder}/utils.py")
+    write("""
+        import a.utils, b.utils
+        def test_old(): assert a.utils.load()
+        def test_new(): assert b.utils.load()
+    """)
+    Session("--cuda-sweep", "-k", "old", "--cuda-sweep-json=known.json", status=1)
+    session = Session("--cuda-sweep", "--cuda-sweep-baseline=known.json", status=1)
+    assert session.those("FAILED") == {"test_new"}
+    assert len({it["cause"] for it in session.report["runs"]}) == 2
 
 
 def test_the_command_that_repeats_a_finding_keeps_the_options_and_spares_the_report():
