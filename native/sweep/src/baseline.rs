@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use cufaultinj_stack::file_name;
-use cufaultinj_stack::python::in_package;
 
 use crate::cause::{Blame, Cause, Kind};
+use crate::known::in_package;
 use crate::report::{Report, Run};
 use crate::verdict::Verdict;
 

@@ -1,7 +1,8 @@
 //! The one table of what a sweep must know about particular languages, frameworks and tools. No
 //! other file of this crate names any. In each list the entries are separated by spaces.
 
-use cufaultinj_stack::python::{Origin, in_package};
+use cufaultinj_stack::python::Origin;
+pub use cufaultinj_stack::python::in_package;
 use cufaultinj_stack::{Frame, Language, file_name};
 
 /// How the names of the system's and the interpreters' own modules start.
