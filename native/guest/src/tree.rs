@@ -5,7 +5,7 @@ use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-/// How long to wait for killed processes to be gone. Nothing may be there to reap them.
+/// How long to wait for killed processes to end. One may be stuck in the kernel.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// Some processes, and all that descend from them. The calling process is never among them.
@@ -42,9 +42,7 @@ impl Tree<'_> {
         let (started, mut killed) = (Instant::now(), BTreeSet::new());
         loop {
             killed.extend(self.kill());
-            // Our own dead children stay until we reap them.
-            let is_ours = |it: &Status| it.is_dead && it.parent == std::process::id();
-            killed.retain(|&pid| Status::of(pid).is_some_and(|it| !is_ours(&it)));
+            killed.retain(|&pid| is_running(pid));
             if killed.is_empty() || started.elapsed() > PATIENCE {
                 return;
             }
@@ -83,10 +81,18 @@ impl Tree<'_> {
     }
 }
 
+/// A process that only waits to be reaped has let go of its memory and its files. In a container
+/// without an init, it may wait for ever.
+fn is_running(pid: u32) -> bool {
+    Status::of(pid).is_some_and(|it| !it.is_zombie || it.threads > 1)
+}
+
 struct Status {
-    is_dead: bool,
+    /// This is about the main thread, which may end before the others.
+    is_zombie: bool,
     parent: u32,
     group: u32,
+    threads: u32,
 }
 
 impl Status {
@@ -96,9 +102,39 @@ impl Status {
         let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let mut words = after_name.split_whitespace();
         Some(Status {
-            is_dead: words.next()? == "Z",
+            is_zombie: words.next()? == "Z",
             parent: words.next()?.parse().ok()?,
             group: words.next()?.parse().ok()?,
+            threads: words.nth(14)?.parse().ok()?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_killed_process_that_nobody_reaps_is_not_waited_for() {
+        let mut parent = Command::new("sh")
+            .args(["-c", "sleep 60 & echo $!; exec sleep 60"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(parent.stdout.take().unwrap()).lines();
+        let pid = lines.next().unwrap().unwrap().parse().unwrap();
+        while fs::read(format!("/proc/{}/comm", parent.id())).unwrap() != b"sleep\n" {
+            sleep(Duration::from_millis(1));
+        }
+        assert!(is_running(pid));
+        let (root, variable) = (Some(pid), None);
+        Tree { root, variable }.end();
+        assert!(Status::of(pid).unwrap().is_zombie);
+        assert!(!is_running(pid));
+        parent.kill().unwrap();
+        parent.wait().unwrap();
     }
 }
