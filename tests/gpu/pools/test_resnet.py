@@ -17,6 +17,7 @@ def test_a_default_sweep_of_the_gradients_passes():
             resnet.model.zero_grad()
 
     # A convolution that gets no workspace changes its algorithm, and so its rounding.
+    resnet.model.zero_grad()
     expected = gradients()
 
     def check():
