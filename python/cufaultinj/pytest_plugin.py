@@ -160,5 +160,7 @@ class Hooks:
             has_passed = self._session.result["outcome"] == "passed"
             terminalreporter.section("cuda sweep", green=has_passed, red=not has_passed)
             terminalreporter.line(self._session.result["text"])
-        elif option.cuda_sweep_json or option.cuda_sweep_html or option.cuda_sweep_only:
+        elif not self._state.sweeps_all and (
+            option.cuda_sweep_json or option.cuda_sweep_html or option.cuda_sweep_only
+        ):
             terminalreporter.line("No test was swept, so there is no report: add --cuda-sweep.")

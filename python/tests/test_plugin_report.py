@@ -80,7 +80,23 @@ def test_a_machine_without_a_driver_is_refused_once(monkeypatch):
     if subprocess.call([sys.executable, "-c", "import cuda"]) == 0:
         pytest.skip("this machine has one")
     Path("test_it.py").write_text("def test_it(): pass")
-    assert "no NVIDIA driver" in Session("--cuda-sweep", status=4).output
+    output = Session("--cuda-sweep", "--cuda-sweep-json=report.json", status=4).output
+    assert "no NVIDIA driver" in output and "add --cuda-sweep" not in output
+
+
+def test_a_session_lists_only_a_few_objects_that_were_held_once():
+    write("""
+        kept = {}
+
+        @pytest.mark.parametrize("n", range(12))
+        def test_it(n):
+            block = cuda.alloc(256 + n)
+            if cuda.can_allocate() or kept.setdefault(n, block) != block:
+                cuda.free(block)
+    """)
+    session = Session("--cuda-sweep", status=0)
+    assert len(session.verdicts) == 12
+    assert session.output.count("Too seldom to count as a leak") == 10
 
 
 def test_a_report_does_not_overwrite_the_baseline():

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::baseline::count_lines;
 use crate::cause::Blame;
 use crate::render::words::assign_causes;
-use crate::report::{Report, Run, Test};
+use crate::report::{HELD_ONCE, MAX_HELD_NOTES, Report, Run, Test};
 use crate::text::{counted, printable};
 use crate::verdict::Outcome;
 
@@ -106,6 +106,8 @@ impl Report {
     fn sum_up(mut self) -> Report {
         let mut seen = HashSet::new();
         self.notes.retain(|note| seen.insert(note.clone()));
+        let mut room = 0..MAX_HELD_NOTES;
+        (self.notes).retain(|note| !note.starts_with(HELD_ONCE) || room.next().is_some());
         assign_causes(&mut self.runs);
         if self.runs.iter().any(|run| run.known) {
             let blame = Blame::new(self.runs.iter());

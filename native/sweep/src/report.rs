@@ -14,6 +14,9 @@ use crate::verdict::{Outcome, Verdict};
 
 /// Raised when a key changes its meaning or goes away.
 pub const VERSION: u32 = 3;
+/// How a note begins about an object that was held too seldom, and how many such notes a report has.
+pub(crate) const HELD_ONCE: &str = "Too seldom to count as a leak";
+pub(crate) const MAX_HELD_NOTES: usize = 10;
 const TOOL: &str = concat!("cufaultinj ", env!("CARGO_PKG_VERSION"));
 
 /// How a run that finishes is told right from wrong.

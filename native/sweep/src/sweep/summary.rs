@@ -10,11 +10,9 @@ use crate::compare::{Doubt, Setting};
 use crate::ending::Ending;
 use crate::plan::Aim;
 use crate::render::words;
-use crate::report::{Report, Run, Untried};
+use crate::report::{HELD_ONCE, MAX_HELD_NOTES, Report, Run, Untried};
 use crate::text::{counted, printable};
 use crate::verdict::Verdict;
-
-const MAX_HELD_NOTES: usize = 10;
 
 impl Sweep {
     pub(super) fn conclude(&self, aim: Aim) -> Option<Run> {
@@ -225,7 +223,7 @@ impl Sweep {
         let held = (self.rows.iter()).filter_map(|(aim, row)| Some((aim, row.held_once()?)));
         notes.extend(held.take(MAX_HELD_NOTES).map(|(aim, leak)| {
             format!(
-                "Too seldom to count as a leak, {} left {}. That is a cache, or it takes a race.",
+                "{HELD_ONCE}, {} left {}. That is a cache, or it takes a race.",
                 self.plan.title(*aim),
                 leak.title()
             )
