@@ -34,6 +34,8 @@ def note(test: str, seconds: float) -> None:
         times.write(json.dumps([test, seconds]) + "\n")
 
 
+# The shards are even only if `-k` and `-m` have been applied.
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     items[:] = items[int(os.environ[TASK].split()[1]) :: SHARDS]
 

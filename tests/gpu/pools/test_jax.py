@@ -56,7 +56,13 @@ def test_one_fault_raises_jaxs_own_error():
 
 
 def test_a_default_sweep_passes():
-    assert_passes(lambda: normalise(double()), "pool:xla")
+    assert_passes(double, "pool:xla")
+
+
+def test_xlas_own_leak_is_found():
+    """docs/findings.md describes it."""
+    findings = finds(lambda: normalise(double()))
+    assert {(it.verdict, it.call) for it in findings} == {("leaked", "pool:xla")}
 
 
 def test_a_tiny_leak_is_found():
