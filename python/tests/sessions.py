@@ -87,8 +87,9 @@ class Session:
 
     @property
     def verdicts(self):
+        """A test's findings come last, since the order of its runs depends on the tests' times."""
         found = {}
-        for run in self.report["runs"]:
+        for run in sorted(self.report["runs"], key=lambda it: "cause" in it):
             found.setdefault(run["test"].split("::")[-1], []).append(run["verdict"])
         return found
 
