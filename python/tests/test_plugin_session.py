@@ -403,7 +403,8 @@ def test_a_dependencys_bug_is_known_in_every_test_but_another_bug_is_not():
         def test_wrong(): assert dependency.swallows()
 
         def test_own_leak():
-            held = [dependency.make() for _ in range(2)]
+            held = []
+            for _ in range(2): held.append(dependency.make())
             for it in held: cuda.free(it)
     """
     write(tests)

@@ -171,17 +171,18 @@ impl Blame {
         blame
     }
 
+    /// The function of an installed package whose failure has led to a finding in each of several
+    /// tests. This says nothing of a leak, since each test may have dropped what it was given.
+    fn failing_dependency<'a>(&self, stack: &'a Stack) -> Option<&'a Frame> {
+        dependency(stack).filter(|it| {
+            let callers = self.findings.get(&it.short_name());
+            callers.is_some_and(|it| it.len() > 1 && it.values().all(|found| *found))
+        })
+    }
+
     /// The function that has asked, or its caller if it is a helper. Whoever `aborts` has seen the
     /// error, so then only a caller that handles the failure well clears a function.
     fn asker<'a>(&self, stack: &'a Stack, aborts: bool) -> Option<&'a Frame> {
-        // A package is to blame if its failure has led to a finding in each of several tests.
-        let always_fails = |it: &&Frame| {
-            let callers = self.findings.get(&it.short_name());
-            callers.is_some_and(|it| it.len() > 1 && it.values().all(|found| *found))
-        };
-        if let Some(frame) = dependency(stack).filter(always_fails) {
-            return Some(frame);
-        }
         let askers = askers(stack);
         let name = askers.first()?.short_name();
         let is_shared = self.callers.get(&name).is_some_and(|it| it.len() > 1);
@@ -203,7 +204,7 @@ impl Blame {
         // so an installed library is blamed for that only if it has left a message.
         let has_died = |it: &&Frame| !aborts || death.what.is_some() || owner(it) == Owner::Program;
         let dead = beneath.filter(|_| death.signal.is_some()).filter(has_died);
-        let frame = dead.or(self.asker(stack, aborts));
+        let frame = (dead.or(self.failing_dependency(stack))).or(self.asker(stack, aborts));
         let mut cause = Cause::at(stack, &run.target.place, frame, false);
         let allocates = (catalogue::named(&run.target.call).iter()).any(|it| allocates(it.info()));
         if let (Some(check), Some(_)) = (death.check, death.line) {
