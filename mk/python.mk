@@ -1,5 +1,7 @@
 # The Python package, which finds the library through a link to target/release.
-.PHONY: test-python bundle-python
+PYTHON_TESTS = $(addprefix test-python-,tools $(PYTHONS))
+
+.PHONY: test-python test-python-tools bundle-python
 
 TESTS += test-python
 BUNDLE += bundle-python
@@ -10,14 +12,20 @@ build/pytest/installed: python/tests/requirements.txt
 	python3 -m pip install --quiet --disable-pip-version-check --no-compile --target $(@D) -r $<
 	touch $@
 
-# The tools' own Python has NumPy.
+# Each version's tests take minutes and keep one CPU busy, so the versions run side by side.
 test-python: native standin python-tools pythons build/pytest/installed
+	$(MAKE) --jobs=$$(nproc) --output-sync $(PYTHON_TESTS)
+
+# The tools' own Python has NumPy.
+test-python-tools:
 	$(TOOLS)/bin/pytest -q python/tests
-	for version in $(PYTHONS); do \
-	  python=build/pythons/$$version/bin/python; \
-	  [ -x $$python ] || { echo "SKIPPED: the package on Python $$version (needs micromamba)"; continue; }; \
-	  PYTHONPATH=$(abspath build/pytest) $$python -m pytest -q python/tests; \
-	done
+
+# The tests start pytest hundreds of times, so it is compiled first.
+test-python-%:
+	@python=build/pythons/$*/bin/python; \
+	[ -x $$python ] || { echo "SKIPPED: the package on Python $* (needs micromamba)"; exit 0; }; \
+	echo "Python $*"; $$python -m compileall -q build/pytest; \
+	PYTHONPATH=$(abspath build/pytest) $$python -m pytest -q python/tests
 
 bundle-python: bundle-product
 	tar -c --dereference --exclude={__pycache__,libcufaultinj.so} python | tar -x -C $(STAGE)
