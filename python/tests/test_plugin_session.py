@@ -181,12 +181,14 @@ def test_a_test_that_gets_several_turns_makes_each_run_once():
 
 @pytest.mark.parametrize("workers", [[], XDIST])
 def test_a_budget_cuts_the_list_and_the_next_session_resumes_it(workers):
-    write(SLOW)
+    # On the fastest machine, each worker has time for three faults.
+    write(SLOW.replace("sleep(0.4)", "sleep(0 if os.path.exists('quick') else 2)"))
     options = ["--cuda-sweep", "--cuda-sweep-resume", *workers]
-    session = Session(*options, "--cuda-sweep-budget=3s", status=0)
+    session = Session(*options, "--cuda-sweep-budget=6s", status=0)
     tried = len(faults())
     assert 0 < tried < 12 and not session.report["complete"]
     assert f"Tried {tried} of 12 places" in session.output and "12 passed" in session.output
+    Path("quick").touch()
     session = Session(*options, status=0)
     assert sorted(faults()) == sorted(f"fault {n}" for n in range(12))
     assert session.report["complete"] and len(session.report["runs"]) == 12
